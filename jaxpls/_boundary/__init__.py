@@ -1,0 +1,1 @@
+"""The public functions: they convert and check input, choose how to compute, and raise."""

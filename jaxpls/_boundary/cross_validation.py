@@ -1,0 +1,122 @@
+"""Cross-validate every component count, and choose one."""
+
+from typing import Any, Unpack
+
+import numpy as np
+
+from .._resampling.folds import Splits
+from .._resampling.held_out import summarise_held_out
+from .._resampling.rules import RULES, RuleName
+from .checks import is_traced, require_memory
+from .cv_result import CVResult, Selection
+from .display import Names
+from .fit import fit_problem, warn_unless_converged
+from .options import Options
+from .problem import Problem, read_problem
+from .schemes import is_fold_count, read_random_state, read_splits
+
+DEFAULT_MAX_COMPONENTS = 20
+
+
+def cross_validate(
+    X: Any,
+    Y: Any,
+    max_components: int | None = None,
+    *,
+    cv: Any = 5,
+    n_repeats: int = 1,
+    groups: Any = None,
+    random_state: Any = 0,
+    **options: Unpack[Options],
+) -> CVResult:
+    """Held-out errors of the models with 0 to `max_components` components.
+
+    Centring and scaling come from each fold's training rows alone.
+
+    Args:
+        X: The features, n x p.
+        Y: The targets, n x q, or n for one target.
+        max_components: The largest count. By default 20, or as many as the data allows.
+        cv: A fold count, "loo", a fold label for each row, a scikit-learn splitter, or
+            (train, test) index pairs. A count gives the folds of scikit-learn's `RepeatedKFold`.
+        n_repeats: How often to deal a fold count's folds afresh.
+        groups: A label for each row. Rows with the same label are never split.
+        random_state: Seeds the folds of a fold count.
+        **options: See `Options`.
+    """
+    problem = read_problem(X, Y, options)
+    splits = read_splits(problem, cv, n_repeats, groups, random_state)
+    return cross_validate_problem(problem, splits, max_components)
+
+
+def select_n_components(
+    X: Any,
+    Y: Any,
+    max_components: int | None = None,
+    *,
+    cv: Any = 5,
+    n_repeats: int | None = None,
+    groups: Any = None,
+    random_state: Any = 0,
+    rule: RuleName = "1se",
+    **options: Unpack[Options],
+) -> Selection:
+    """Choose the component count by cross-validation, and fit that model on all rows.
+
+    Takes the arguments of `cross_validate`, with 10 repeats of a fold count by default.
+
+    Args:
+        rule: "1se", the fewest components within one standard error of the best; "min", the best;
+            "q2_increment", more components only for 0.01 more Q2; or "randomization", the fewest
+            not worse than the best by van der Voet's test at 1%. Any of them may choose 0.
+    """
+    if rule not in RULES:
+        raise ValueError(f"rule must be one of {', '.join(map(repr, RULES))}, not {rule!r}.")
+    problem = read_problem(X, Y, options)
+    if n_repeats is None:
+        n_repeats = 10 if is_fold_count(cv) else 1
+    generator = read_random_state(random_state)
+    splits = read_splits(problem, cv, n_repeats, groups, generator)
+    result = cross_validate_problem(problem, splits, max_components)
+    with problem.mode.computing():
+        chosen = RULES[rule](result, int(generator.randint(2**31)))
+    if is_traced(chosen):
+        model = fit_problem(problem, result.max_components).truncate(chosen)
+    else:
+        chosen = int(chosen)
+        model = fit_problem(problem, chosen)
+    could_try_more = result.max_components < _most_components(problem, splits)
+    return Selection(chosen, model, result, rule, could_try_more)
+
+
+def cross_validate_problem(problem: Problem, splits: Splits, max_components: Any) -> CVResult:
+    if max_components is None:
+        max_components = min(DEFAULT_MAX_COMPONENTS, _most_components(problem, splits))
+    count = problem.read_components("max_components", max_components)
+    folds, q = splits.folds, problem.shape[2]
+    n_folds, width = folds.held.shape
+    require_memory(
+        2.0 * n_folds * (count + 1) * (width + 2 * q) * problem.dtype.itemsize,
+        f"The results of {n_folds} folds",
+        "Use fewer folds, repeats or components.",
+    )
+    with problem.mode.computing():
+        held_out = problem.sweep(summarise_held_out, splits, count, keeps_vectors=False)
+        warn_unless_converged(held_out.converged)
+        return CVResult(
+            held_out.trim(count, width),
+            problem.keep(folds.held),
+            problem.keep(folds.is_held),
+            problem.keep(problem.y.values.astype(problem.dtype)),
+            problem.keep(problem.sample_weight),
+            problem.keep(problem.options.scale_y != 0),
+            problem.y_is_vector,
+            Names(problem.x.columns, problem.y.columns),
+        )
+
+
+def _most_components(problem: Problem, splits: Splits) -> int:
+    """As many as the smallest training set can support, once it is centred."""
+    n, p, q = problem.shape
+    n_training = int(splits.folds.training_rows(np.ones(n)).min())
+    return problem.options.method.most_components(n_training - 1, p, q)

@@ -1,0 +1,103 @@
+"""Choose routes and batch sizes from a rough model of their cost."""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._operators.covariance_route import CovarianceRoute, FoldCovarianceRoute
+from .._operators.data_route import DataRoute, PrivateDataRoute
+from .._operators.training_set import Route
+from .staging import round_up
+
+
+class Workload(NamedTuple):
+    n: int
+    p: int
+    q: int
+    n_components: int
+    n_folds: int
+    n_removed: int
+    """Rows that a fold takes out of training."""
+    n_covering: int
+    keeps_vectors: bool
+    """Whether weights and loadings are kept. They need more digits than predictions do."""
+    dtype: np.dtype
+
+
+class Machine(NamedTuple):
+    """Only the ratios matter. Sizes are in array elements."""
+
+    multiply_adds_per_second: float
+    elements_per_second: float
+    negligible_seconds: float
+    """Below this, a second program's compile time outweighs anything it could save."""
+    batch_elements: float
+    """The state of one batch of folds should stay under this, for the cache's sake."""
+    memory_elements: float
+    block_elements: int
+
+
+_CPU = Machine(5e10, 3e9, 2e-4, 2e6, 4e7, 2**18)
+
+
+@lru_cache(maxsize=256)
+def plan_routes(work: Workload, device: Any) -> tuple[Route, ...]:
+    """The cheapest route for `work`, then those that it falls back on."""
+    machine = _describe(device, work.dtype)
+    n, p, q, a, n_folds, m = work[:6]
+    block_rows = max(machine.block_elements // (p + q), 64 if work.n_folds == 1 else 256)
+    vectors = (3 * a + 4 * q + 8) * p
+
+    def batch_size(state: float, least: int = 1) -> int:
+        fitting = min(max(machine.batch_elements / state, least), machine.memory_elements / state)
+        padded = n_folds if n_folds <= 16 else round_up(n_folds, 4)
+        return -(-padded // -(-padded // max(int(fitting), 1)))
+
+    def products(rows: int, columns: int, width: int) -> float:
+        """Seconds to multiply a matrix by `width` vectors."""
+        per_element = max(1 / machine.elements_per_second, width / machine.multiply_adds_per_second)
+        return rows * columns * per_element
+
+    def stream(elements: float) -> float:
+        return elements / machine.elements_per_second
+
+    refresh_ratio = 8.0 if work.keeps_vectors else float(np.finfo(work.dtype).eps ** -0.25)
+    data_state = (a + 3 * q + 4) * n + (vectors if work.keeps_vectors else (4 * q + 8) * p)
+    data = DataRoute(batch_size(data_state, least=64), block_rows, refresh_ratio)
+    own_work = n_folds * a * stream((2 * a + 3 * q) * n + 4 * q * p)
+    data_seconds = own_work + n_folds / data.batch_size * (
+        (2 * a + 3) * products(n, p, data.batch_size) + products(n, p, q * data.batch_size)
+    )
+
+    private_seconds = own_work + n_folds * (2 * a + 8) * stream(n * p) / 2
+    if private_seconds < machine.negligible_seconds:
+        return (PrivateDataRoute(batch_size(data_state + n * p), block_rows, refresh_ratio),)
+    plan = data, PrivateDataRoute(1, block_rows, refresh_ratio)
+    gram = (p + q) ** 2
+    if work.dtype != np.float64 or gram > machine.memory_elements:
+        return plan
+
+    def sums(rows: int) -> float:
+        return products(rows, p + q, int(0.7 * (p + q))) + stream(2 * rows * (p + q) + 3 * gram)
+
+    own_work = n_folds * a * stream((a + 4 * q) * p)
+    shared = CovarianceRoute(batch_size(vectors + 2 * m * (p + q), least=32), block_rows)
+    shared_seconds = (
+        sums(n)
+        + own_work
+        + n_folds * a * (products(p, p, shared.batch_size) / shared.batch_size + stream(2 * m * p))
+    )
+    candidates = [(data_seconds, plan), (shared_seconds, (shared, *plan))]
+    if m > 1 and n_folds * gram <= machine.memory_elements:
+        per_fold = FoldCovarianceRoute(batch_size(vectors + gram), block_rows, work.n_covering)
+        seconds = n_folds * (sums(m) + stream((a + 2) * gram)) + own_work
+        candidates.append((seconds + (0 if work.n_covering else sums(n)), (per_fold, *plan)))
+    return min(candidates, key=lambda candidate: candidate[0])[1]
+
+
+def _describe(device: Any, dtype: np.dtype) -> Machine:
+    if device.platform == "cpu":
+        return _CPU
+    memory = device.memory_stats()["bytes_limit"] / 8 / dtype.itemsize
+    return Machine(2e13, 3e11, 2e-5, memory, memory, int(memory / 4))

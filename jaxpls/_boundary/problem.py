@@ -1,0 +1,128 @@
+"""Checked data and options, ready to be fitted on any folds."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Float, PyTree
+
+from .._model.fitted import FitOptions
+from .._operators.columns import Scaling
+from .._operators.dataset import Dataset
+from .._resampling.folds import Splits
+from .._resampling.sweep import Program, Settings, Summarise, sweep_eagerly, sweep_traced
+from ..kernels._arithmetic import AnyArray
+from . import staging
+from .checks import read_count, require_finite, require_same_rows
+from .options import Options, read_feature_weight, read_fit_options, read_sample_weight
+from .placement import Mode, device_of, float_type, mode_of
+from .planning import Workload, plan_routes
+from .tables import Table, read_table
+
+MISSING_ADVICE = 'Pass missing="skip" to fit on the observed cells.'
+
+
+@dataclass(frozen=True)
+class Problem:
+    x: Table
+    y: Table
+    y_is_vector: bool
+    options: FitOptions
+    sample_weight: Float[AnyArray, " n"]
+    feature_weight: Float[AnyArray, " p"]
+    mode: Mode
+    dtype: np.dtype
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        n, p = self.x.values.shape
+        return n, p, self.y.values.shape[1]
+
+    def read_components(self, name: str, count: Any) -> int:
+        n, p, q = self.shape
+        method = self.options.method
+        reason = f"with {type(method).__name__}() on {n} rows, {p} features and {q} target(s)"
+        count = read_count(name, count, 0, method.most_components(n, p, q), reason)
+        if objection := method.objection(n, p, q, count):
+            raise ValueError(objection)
+        return count
+
+    def keep(self, values: Any) -> AnyArray:
+        """A copy for a result to hold, of the kind that this call returns."""
+        return jnp.asarray(values) if self.mode.follows_jax else np.array(values)
+
+    def sweep(
+        self, summarise: Summarise, splits: Splits, n_components: int, keeps_vectors: bool
+    ) -> PyTree:
+        """Fit each fold. The stacked summaries may be padded with components and held rows."""
+        n, p, q = self.shape
+        folds, capacity, count = splits.folds, max(n_components, 1), None
+        device = device_of(self.x, self.y)
+        on_cpu = self.mode is Mode.HOST and device.platform == "cpu"
+        if on_cpu:
+            n_rows, capacity = staging.padded_rows(n, p), staging.padded_components(n_components)
+            folds, count = staging.padded_folds(folds, n, n_rows), np.int32(n_components)
+        else:
+            n_rows = n
+
+        work = Workload(
+            n_rows,
+            p,
+            q,
+            capacity,
+            *folds.removed.shape,
+            splits.n_covering,
+            keeps_vectors,
+            self.dtype,
+        )
+        plan, program = plan_routes(work, device), Program(summarise, capacity)
+        method, center, scale, scale_y = self.options
+        scalings = Scaling(center, scale, self.feature_weight), Scaling(center, scale_y, None)
+        settings = Settings(method, scalings, count)
+        if self.mode is Mode.TRACED:
+            arrays = self.x.values, self.y.values, self.sample_weight
+            arrays = tuple(jnp.asarray(array, self.dtype) for array in arrays)
+            return sweep_traced(plan, program, settings, arrays, folds)
+
+        def stage(shifted: bool) -> Dataset:
+            put = staging.stage_on_cpu if on_cpu else staging.stage_on_device
+            x, y = (put(table.values, shifted, n_rows, self.dtype) for table in (self.x, self.y))
+            weight = self.sample_weight
+            if on_cpu:
+                weight = staging.pad_rows(np.asarray(weight), n_rows, self.dtype)
+            return Dataset(x, y, jax.device_put(weight))
+
+        receive = jnp.asarray if self.mode is Mode.JAX else np.asarray
+        return sweep_eagerly(plan, program, settings, stage, folds, receive)
+
+
+def read_problem(X: Any, Y: Any, options: Options) -> Problem:
+    x, y = read_table("X", X), read_table("Y", Y)
+    mode = mode_of((x, y), dict(options))
+    dtype = float_type(mode, x, y)
+    y_is_vector = y.values.ndim == 1
+    with mode.computing():
+        x, y = _as_matrix(x), _as_matrix(y)
+        require_same_rows(x, y)
+        if len(x.values) < 2:
+            raise ValueError(f"X has {len(x.values)} rows. A fit needs 2 or more.")
+        fit_options = read_fit_options(options, dtype)
+        sample_weight = read_sample_weight(options.get("sample_weight"), x, dtype)
+        feature_weight = read_feature_weight(options.get("feature_weight"), x, dtype)
+        require_finite(x, MISSING_ADVICE)
+        require_finite(y, MISSING_ADVICE)
+    return Problem(x, y, y_is_vector, fit_options, sample_weight, feature_weight, mode, dtype)
+
+
+def _as_matrix(table: Table) -> Table:
+    shape = table.values.shape
+    if len(shape) == 1:
+        return table._replace(values=table.values[:, None])
+    if len(shape) != 2:
+        advice = " To fit a stack of data sets, use jax.vmap." if len(shape) > 2 else ""
+        raise ValueError(f"{table.name} must have rows and columns, not shape {shape}.{advice}")
+    if shape[1] == 0:
+        raise ValueError(f"{table.name} has no columns.")
+    return table

@@ -1,0 +1,21 @@
+"""PLS regression."""
+
+from jaxtyping import Array, Int, PyTree
+
+from ..kernels._arithmetic import namespace
+from .method import Direction, Method, Side, State, strongest_direction
+
+
+class Regression(Method):
+    """PLS1 and PLS2: Y is regressed on the X scores, and both blocks are deflated by those.
+
+    Wold, Sjöström and Eriksson (2001), Chemom. Intell. Lab. Syst. 58, 109-130.
+    """
+
+    def choose(self, state: State, index: Int[Array, ""]) -> tuple[Direction, PyTree]:
+        return strongest_direction(state.remainder.cross), None
+
+    def present_y(self, y: Side, x: Side) -> Side:
+        # As in NIPALS, the Y weights are not normalised, which makes them the Y loadings.
+        rotations = namespace(y.loadings).linalg.pinv(y.loadings).mT
+        return y._replace(weights=y.loadings, rotations=rotations)

@@ -1,0 +1,1 @@
+"""The fitted state and its algebra, written once for NumPy and JAX arrays."""

@@ -1,0 +1,231 @@
+"""The numbers that make up a fitted model, and what follows from them alone."""
+
+from typing import Any, NamedTuple, Self
+
+import equinox as eqx
+from jaxtyping import ArrayLike, Bool, Float, Int
+
+from .._methods.method import Method, Side
+from ..kernels._arithmetic import AnyArray, matmul, namespace, running_total, safe_divide, safe_sqrt
+
+
+class FittedBlock(NamedTuple):
+    """X or Y. The preprocessed block is `(original - mean) * weight / scale`."""
+
+    mean: Float[AnyArray, "*stack p"]
+    scale: Float[AnyArray, "*stack p"]
+    weight: Float[AnyArray, "*stack p"]
+    """The feature weights, and zero for a constant column."""
+    spread: Float[AnyArray, "*stack p"]
+    """Root sum of squares over n - 1 of each preprocessed column."""
+    side: Side
+    """Nested components with orthogonal scores. A method may present them otherwise."""
+
+    @property
+    def gain(self) -> Float[AnyArray, "*stack p"]:
+        return self.weight / self.scale
+
+    @property
+    def r2_per_column(self) -> Float[AnyArray, "*stack counts p"]:
+        explained = self.side.loadings.mT * self.side.score_sd[..., None]
+        return running_total(safe_divide(explained, self.spread[..., None, :]) ** 2, axis=-2)
+
+    @property
+    def r2(self) -> Float[AnyArray, "*stack counts"]:
+        relative = safe_divide(self.spread, self.spread.max(axis=-1, keepdims=True)) ** 2
+        share = safe_divide(relative, relative.sum(axis=-1, keepdims=True))
+        return (self.r2_per_column * share[..., None, :]).sum(axis=-1)
+
+
+class Estimates(NamedTuple):
+    x: FittedBlock
+    y: FittedBlock
+    n_samples: Int[AnyArray, "*stack"]
+    n_effective: Int[AnyArray, "*stack"]
+    converged: Bool[AnyArray, "*stack"]
+
+    @property
+    def slopes(self) -> Float[AnyArray, "*stack a q"]:
+        """What a unit of each X score adds to each target, in original units."""
+        return self.y.side.loadings.mT * self.y.scale[..., None, :]
+
+    @property
+    def directions(self) -> Float[AnyArray, "*stack p a"]:
+        """The X rotations for centred rows in original units."""
+        return self.x.side.rotations * self.x.gain[..., None]
+
+    @property
+    def coef(self) -> Float[AnyArray, "*stack p q"]:
+        return matmul(self.directions, self.slopes)
+
+    def intercept_for(self, coef: Float[AnyArray, "*stack p q"]) -> Float[AnyArray, "*stack 1 q"]:
+        return self.y.mean[..., None, :] - matmul(self.x.mean[..., None, :], coef)
+
+    def first(self, count: Any) -> Self:
+        """Keep `count` components: drop the rest for an int, zero them for an array."""
+        xp = namespace(self.n_effective, count)
+        capacity = self.x.side.score_sd.shape[-1]
+
+        def cut(vectors: AnyArray) -> AnyArray:
+            if isinstance(count, int):
+                return vectors[..., :count]
+            kept = (xp.arange(capacity, dtype=count.dtype) < count).astype(vectors.dtype)
+            factor = xp.where((count >= 0) & (count <= capacity), kept, xp.nan)
+            return vectors * xp.broadcast_to(factor, vectors.shape)
+
+        return self._replace(
+            x=self.x._replace(side=Side(*map(cut, self.x.side))),
+            y=self.y._replace(side=Side(*map(cut, self.y.side))),
+            n_effective=xp.minimum(self.n_effective, count).astype(self.n_effective.dtype),
+        )
+
+
+class FitOptions(NamedTuple):
+    method: Method
+    center: ArrayLike
+    scale: ArrayLike
+    scale_y: ArrayLike
+
+
+class FittedModel(eqx.Module):
+    """The members of `PLSModel` that take no data. Stacked models keep their leading axes."""
+
+    estimates: Estimates
+    options: FitOptions
+    y_is_vector: bool = eqx.field(static=True)
+
+    @property
+    def method(self) -> Method:
+        """The method that was fitted."""
+        return self.options.method
+
+    @property
+    def n_components(self) -> int:
+        """The number of components asked for."""
+        return self.estimates.x.side.score_sd.shape[-1]
+
+    @property
+    def n_effective(self) -> Int[AnyArray, ""]:
+        """The number of components that the data supported. The rest are zero."""
+        return self.estimates.n_effective
+
+    @property
+    def n_samples(self) -> Int[AnyArray, ""]:
+        """The number of training rows with a weight above zero."""
+        return self.estimates.n_samples
+
+    @property
+    def converged(self) -> Bool[AnyArray, ""]:
+        """False if an iterative method stopped at its iteration limit."""
+        return self.estimates.converged
+
+    @property
+    def x_mean(self) -> Float[AnyArray, " p"]:
+        """What is subtracted from X."""
+        return self.estimates.x.mean
+
+    @property
+    def x_scale(self) -> Float[AnyArray, " p"]:
+        """What centred X is divided by."""
+        return self.estimates.x.scale
+
+    @property
+    def feature_weight(self) -> Float[AnyArray, " p"]:
+        """What scaled X is multiplied by: the feature weights, and 0 for a constant column."""
+        return self.estimates.x.weight
+
+    @property
+    def y_mean(self) -> Float[AnyArray, " q"]:
+        """What is subtracted from Y."""
+        return self.estimates.y.mean
+
+    @property
+    def y_scale(self) -> Float[AnyArray, " q"]:
+        """What centred Y is divided by."""
+        return self.estimates.y.scale
+
+    @property
+    def x_weights(self) -> Float[AnyArray, "p a"]:
+        """W: the unit vectors that deflated X is projected on."""
+        return self._x_side.weights
+
+    @property
+    def x_loadings(self) -> Float[AnyArray, "p a"]:
+        """P: the regression of preprocessed X on its scores."""
+        return self._x_side.loadings
+
+    @property
+    def x_rotations(self) -> Float[AnyArray, "p a"]:
+        """W (P'W)^-1, which takes preprocessed X to its scores."""
+        return self._x_side.rotations
+
+    @property
+    def x_score_sd(self) -> Float[AnyArray, " a"]:
+        """The standard deviation of each training X score."""
+        return self._x_side.score_sd
+
+    @property
+    def y_weights(self) -> Float[AnyArray, "q a"]:
+        """C: the vectors that deflated Y is projected on."""
+        return self._y_side.weights
+
+    @property
+    def y_loadings(self) -> Float[AnyArray, "q a"]:
+        """Q: the regression of preprocessed Y on the scores that deflate it."""
+        return self._y_side.loadings
+
+    @property
+    def y_rotations(self) -> Float[AnyArray, "q a"]:
+        """C (Q'C)^+, which takes preprocessed Y to its scores."""
+        return self._y_side.rotations
+
+    @property
+    def coef(self) -> Float[AnyArray, "p *q"]:
+        """Coefficients in original units: `X @ coef + intercept` is `predict(X)`."""
+        return self._like_y(self.estimates.coef)
+
+    @property
+    def intercept(self) -> Float[AnyArray, "*q"]:
+        """The prediction for a row of zeros."""
+        return self._like_y(self.estimates.intercept_for(self.estimates.coef)[..., 0, :])
+
+    @property
+    def r2x(self) -> Float[AnyArray, " counts"]:
+        """The share of preprocessed X's sum of squares that 0, 1, 2, ... components explain."""
+        return self.estimates.x.r2
+
+    @property
+    def r2y(self) -> Float[AnyArray, " counts"]:
+        """The share of preprocessed Y's sum of squares that 0, 1, 2, ... components explain."""
+        return self.estimates.y.r2
+
+    @property
+    def r2x_per_column(self) -> Float[AnyArray, "counts p"]:
+        """`r2x` for each column of X."""
+        return self.estimates.x.r2_per_column
+
+    @property
+    def r2y_per_column(self) -> Float[AnyArray, "counts q"]:
+        """`r2y` for each column of Y."""
+        return self.estimates.y.r2_per_column
+
+    @property
+    def vip(self) -> Float[AnyArray, " p"]:
+        """Variable importance in projection. Its mean square over the columns in use is 1."""
+        x, y = self.estimates.x, self.estimates.y
+        relative_sd = safe_divide(y.side.score_sd, y.spread.max(axis=-1, keepdims=True))
+        explained = ((y.side.loadings * relative_sd[..., None, :]) ** 2).sum(axis=-2)
+        share = safe_divide(explained, explained.sum(axis=-1, keepdims=True))
+        in_use = (x.weight != 0).sum(axis=-1, keepdims=True, dtype=share.dtype)
+        return safe_sqrt(in_use * (x.side.weights**2 * share[..., None, :]).sum(axis=-1))
+
+    @property
+    def _x_side(self) -> Side:
+        return self.method.present_x(self.estimates.x.side)
+
+    @property
+    def _y_side(self) -> Side:
+        return self.method.present_y(self.estimates.y.side, self.estimates.x.side)
+
+    def _like_y(self, values: AnyArray) -> AnyArray:
+        return values[..., 0] if self.y_is_vector else values

@@ -1,0 +1,60 @@
+"""What a fitted model says about rows of data, given in original units."""
+
+from jaxtyping import Float
+
+from ..kernels._arithmetic import AnyArray, matmul, running_total, safe_divide
+from .fitted import Estimates, FittedBlock
+
+
+def preprocess(block: FittedBlock, rows: Float[AnyArray, "n p"]) -> Float[AnyArray, "*stack n p"]:
+    return (rows - block.mean[..., None, :]) * block.gain[..., None, :]
+
+
+def restore(block: FittedBlock, rows: Float[AnyArray, "n p"]) -> Float[AnyArray, "*stack n p"]:
+    """Undo `preprocess`. A column that is out of the model comes back as its mean."""
+    return rows * safe_divide(block.scale, block.weight)[..., None, :] + block.mean[..., None, :]
+
+
+def project(
+    block: FittedBlock, rotations: Float[AnyArray, "*stack p a"], rows: Float[AnyArray, "n p"]
+) -> Float[AnyArray, "*stack n a"]:
+    return matmul(rows - block.mean[..., None, :], rotations * block.gain[..., None])
+
+
+def nested_scores(model: Estimates, rows: Float[AnyArray, "n p"]) -> Float[AnyArray, "*stack n a"]:
+    return project(model.x, model.x.side.rotations, rows)
+
+
+def predict(model: Estimates, rows: Float[AnyArray, "n p"]) -> Float[AnyArray, "*stack n q"]:
+    coef = model.coef
+    return matmul(rows, coef) + model.intercept_for(coef)
+
+
+def prediction_path(
+    scores: Float[AnyArray, "*stack a n"],
+    slopes: Float[AnyArray, "*stack a q"],
+    y_mean: Float[AnyArray, "*stack q"],
+) -> Float[AnyArray, "*stack counts n q"]:
+    """Predictions from the first 0, 1, 2, ... scores."""
+    steps = scores[..., None] * slopes[..., None, :]
+    return running_total(steps, axis=-3) + y_mean[..., None, None, :]
+
+
+def predict_path(
+    model: Estimates, rows: Float[AnyArray, "n p"]
+) -> Float[AnyArray, "*stack counts n q"]:
+    return prediction_path(nested_scores(model, rows).mT, model.slopes, model.y.mean)
+
+
+def t2(model: Estimates, rows: Float[AnyArray, "n p"]) -> Float[AnyArray, "*stack n"]:
+    score_sd = model.x.side.score_sd[..., None, :]
+    return (safe_divide(nested_scores(model, rows), score_sd) ** 2).sum(axis=-1)
+
+
+def x_residuals(model: Estimates, rows: Float[AnyArray, "n p"]) -> Float[AnyArray, "*stack n p"]:
+    preprocessed, side = preprocess(model.x, rows), model.x.side
+    return preprocessed - matmul(matmul(preprocessed, side.rotations), side.loadings.mT)
+
+
+def spe(model: Estimates, rows: Float[AnyArray, "n p"]) -> Float[AnyArray, "*stack n"]:
+    return (x_residuals(model, rows) ** 2).sum(axis=-1)

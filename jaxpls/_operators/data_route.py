@@ -1,0 +1,163 @@
+"""The data route: two products with the shared X for each component.
+
+Keeping the residual of Y and orthogonalising the scores twice makes it as stable as NIPALS
+(Björck and Indahl 2017, J. Chemometrics 31, e2898), with no deflated copy of X.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, PyTree
+
+from .. import kernels
+from ..kernels._arithmetic import any_in_batch, epsilon, matmul, safe_divide, safe_sqrt
+from .columns import ColumnMoments, Scaling, describe_columns
+from .dataset import Dataset, Fold, Stored
+from .row_blocks import sum_over_rows
+from .training_set import Block, Factor, Remainder, Route, TrainingSet
+
+# Centring inside the products is accurate while the shift is within 16 deviations of the mean.
+_CANCELLATION_LIMIT = 16.0**2
+
+
+@dataclass(frozen=True)
+class DataBlock(Block):
+    row_weight: Float[Array, " n"]
+    n_rows: Float[Array, ""]
+
+    @property
+    def n_scores(self) -> int:
+        return len(self.row_weight)
+
+    def extract(self, earlier: Factor, weights: Float[Array, " p"]) -> Factor:
+        gained = weights * self.columns.gain
+        undeflated = kernels.scores(self.stored.values, gained) - matmul(
+            self.columns.offset, gained
+        )
+        scores, overlap = self.orthogonalize(undeflated, earlier)
+        variance = self.mean_square(scores)
+        variance = jnp.where(variance > self._rounding(weights, undeflated), variance, 0)
+        loadings = self.products_with(safe_divide(scores, variance))
+        rotation = kernels.rotation(weights, overlap, earlier.rotations)
+        return Factor(weights, loadings, rotation, scores, variance)
+
+    def resolves(self, factor: Factor) -> Bool[Array, ""]:
+        return jnp.array(True)
+
+    def scores_of(self, factors: Factor, rows: Int[Any, " h"]) -> Float[Array, "a h"]:
+        return factors.scores[:, rows]
+
+    def working_columns(self) -> Float[Array, "p n"]:
+        return ((self.stored.values - self.columns.offset) * self.columns.gain).T
+
+    def mean_square(self, vectors: Float[Array, "*k n"]) -> Float[Array, "*k"]:
+        return jnp.sum(self._weighted(vectors) * vectors, axis=-1)
+
+    def products_with(self, vectors: Float[Array, "*k n"]) -> Float[Array, "*k p"]:
+        """The mean product of each of `vectors` with each working column."""
+        weighted = self._weighted(vectors)
+        centring = jnp.tensordot(weighted.sum(axis=-1), self.columns.offset, 0, precision="highest")
+        return (matmul(weighted, self.stored.values) - centring) * self.columns.gain
+
+    def orthogonalize(
+        self, vectors: Float[Array, "*k n"], earlier: Factor
+    ) -> tuple[Float[Array, "*k n"], Float[Array, "*k a"]]:
+        """Regress `vectors` on the earlier scores. Returns the residuals and the coefficients."""
+        inverse_variance = jnp.broadcast_to(
+            safe_divide(1, earlier.variance), (*vectors.shape[:-1], len(earlier.variance))
+        )
+        overlap = jnp.zeros_like(inverse_variance)
+        for _ in range(2):  # The second pass removes the rounding error of the first.
+            part = matmul(earlier.scores, self._weighted(vectors).T).T * inverse_variance
+            vectors, overlap = vectors - matmul(part, earlier.scores), overlap + part
+        return vectors, overlap
+
+    def _weighted(self, vectors: Float[Array, "*k n"]) -> Float[Array, "*k n"]:
+        return vectors * jnp.broadcast_to(self.row_weight, vectors.shape)
+
+    def _rounding(self, weights: Array, undeflated: Array) -> Float[Array, ""]:
+        """The score variance that rounding alone produces once the rank is used up."""
+        noise = weights * self.columns.noise
+        # Weights can line up with the noise, whose top singular value grows with p / n.
+        alignment = (1 + jnp.sqrt(len(weights) / self.n_rows)) ** 2
+        cancelled = (8 * epsilon(weights)) ** 2 * self.mean_square(undeflated)
+        return alignment * matmul(noise, noise) + cancelled
+
+
+@dataclass(frozen=True)
+class DataTrainingSet(TrainingSet):
+    x: DataBlock
+    y: DataBlock
+    refresh_ratio: float
+
+    def start(self) -> Remainder:
+        y = self.y.working_columns()
+        spread = self.y.columns.spread
+        return Remainder(self.x.products_with(y), y, spread**2, spread)
+
+    def regress_y(self, remainder: Remainder, x: Factor) -> Float[Array, " q"]:
+        return kernels.loadings(remainder.y.T, x.scores, self.x.row_weight)
+
+    def deflate_y(self, remainder: Remainder, y: Factor, x_factors: Factor) -> Remainder:
+        residual = kernels.deflate(remainder.y, y.loadings, y.scores)
+        variance = self.y.mean_square(residual)
+        spread = safe_sqrt(variance)
+        # The cross product keeps the rounding error of the larger Y that it was computed from.
+        stale = remainder.y_magnitude > self.refresh_ratio * (spread + self.y.columns.noise)
+        cross, magnitude = jax.lax.cond(
+            any_in_batch(stale.any()),
+            lambda: (self.x.products_with(self.x.orthogonalize(residual, x_factors)[0]), spread),
+            lambda: (remainder.cross, remainder.y_magnitude),
+        )
+        return Remainder(cross, residual, variance, magnitude)
+
+    def resolves_end(self, remainder: Remainder) -> Bool[Array, ""]:
+        return jnp.array(True)
+
+
+@dataclass(frozen=True)
+class DataRoute(Route):
+    """All folds multiply the same array, so under `vmap` they share matrix products."""
+
+    refresh_ratio: float
+    """X'Y is recomputed, at the cost of one more product, when Y has shrunk by this factor."""
+
+    def training_set(
+        self, data: Dataset, shared: PyTree, fold: Fold, scalings: tuple[Scaling, Scaling]
+    ) -> TrainingSet:
+        weight = fold.training_weight(data.weight)
+        weight = weight / weight.sum()
+        n_rows = jnp.asarray(fold.training_rows(data.weight), weight.dtype)
+        x = self._block(data.x, weight, n_rows, scalings[0])
+        y = self._block(data.y, weight, n_rows, scalings[1])
+        return DataTrainingSet(x, y, n_rows, self.refresh_ratio)
+
+    def _block(self, stored: Stored, weight: Array, n_rows: Array, scaling: Scaling) -> DataBlock:
+        largest = jnp.finfo(weight.dtype).max  # A held-out infinity would make 0 * inf.
+        mean, mean_square = sum_over_rows(
+            lambda w, rows: (matmul(w, rows), matmul(w, jnp.minimum(rows * rows, largest))),
+            (stored.values,),
+            None,
+            weight,
+            self.block_rows,
+        )
+        moments = ColumnMoments(mean, mean_square, mean_square, n_rows)
+        columns = describe_columns(stored, moments, scaling, _CANCELLATION_LIMIT)
+        return DataBlock(stored, columns, self.block_rows, weight, n_rows)
+
+
+@dataclass(frozen=True)
+class PrivateDataRoute(DataRoute):
+    """Each fold centres its own copy of the data. Nothing cancels, so this is the last resort."""
+
+    wants_shift = False
+
+    def _block(self, stored: Stored, weight: Array, n_rows: Array, scaling: Scaling) -> DataBlock:
+        centred, shift = jax.lax.stop_gradient(kernels.center(stored.values, weight))
+        unit = jax.lax.stop_gradient(matmul(weight, jnp.abs(centred)))
+        unit = jnp.maximum(unit, epsilon(unit) * jnp.abs(shift))
+        unit = jnp.where(unit > 0, unit, 1)
+        private = Stored((stored.values - shift) / unit, shift, unit)
+        return super()._block(private, weight, n_rows, scaling)

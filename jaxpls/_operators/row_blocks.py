@@ -1,0 +1,52 @@
+"""Passes over chosen rows in blocks, so that no temporary is as large as the data."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int, PyTree, Shaped
+
+
+def _split(array: Shaped[Array, " m"], block_rows: int) -> Shaped[Array, "blocks rows"]:
+    n_blocks = -(-len(array) // block_rows)
+    even_rows = -(-len(array) // n_blocks)
+    return jnp.pad(array, (0, n_blocks * even_rows - len(array))).reshape(n_blocks, even_rows)
+
+
+def sum_over_rows(
+    term: Callable[..., PyTree],
+    blocks: tuple[Float[Array, "n _"], ...],
+    rows: Int[Any, " m"] | None,
+    weight: Float[Array, " m"],
+    block_rows: int,
+) -> PyTree:
+    """Add up `term(weight, *blocks)` over `rows`, or over every row if that is None."""
+
+    def gathered_term(weight: Array, rows: Array | None) -> PyTree:
+        return term(weight, *(block if rows is None else block[rows] for block in blocks))
+
+    if len(weight) <= block_rows:
+        return gathered_term(weight, rows)
+    rows = jnp.arange(len(weight)) if rows is None else rows
+    pieces = _split(weight, block_rows), _split(rows, block_rows)
+    shapes = jax.eval_shape(gathered_term, pieces[0][0], pieces[1][0])
+    total, _ = jax.lax.scan(
+        lambda total, piece: (jax.tree.map(jnp.add, total, gathered_term(*piece)), None),
+        jax.tree.map(jnp.zeros_like, shapes),
+        pieces,
+    )
+    return total
+
+
+def map_over_rows(
+    function: Callable[[Float[Array, "rows p"]], Float[Array, "rows k"]],
+    block: Float[Array, "n p"],
+    rows: Int[Any, " m"],
+    block_rows: int,
+) -> Float[Array, "m k"]:
+    """`function(block[rows])`, for a function that treats each row on its own."""
+    if len(rows) <= block_rows:
+        return function(block[rows])
+    results = jax.lax.map(lambda piece: function(block[piece]), _split(rows, block_rows))
+    return results.reshape(-1, results.shape[-1])[: len(rows)]

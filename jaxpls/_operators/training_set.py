@@ -1,0 +1,125 @@
+"""What the component loop asks of a training set, whichever route provides it.
+
+Row weights sum to one, so every sum of squares or products here is a mean.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, PyTree
+
+from ..kernels._arithmetic import matmul
+from .columns import Columns, Scaling
+from .dataset import Dataset, Fold, Stored
+from .row_blocks import map_over_rows
+
+
+class Factor(NamedTuple):
+    """One block's share of a component. With a leading axis, of all components so far."""
+
+    weights: Float[Array, "*components p"]
+    loadings: Float[Array, "*components p"]
+    rotations: Float[Array, "*components p"]
+    scores: Float[Array, "*components n"]
+    """Empty on the covariance route."""
+    variance: Float[Array, "*components"]
+    """Mean square of the scores. Zero where the block has run out of rank."""
+
+
+class Remainder(NamedTuple):
+    """What deflation has left of Y, and of its products with X."""
+
+    cross: Float[Array, "q p"]
+    y: Float[Array, "q n"]
+    """Empty on the covariance route."""
+    y_variance: Float[Array, " q"]
+    y_magnitude: Float[Array, " q"]
+    """The size Y had when `cross` was computed from it, which sets the rounding of `cross`."""
+
+
+@dataclass(frozen=True)
+class Block(ABC):
+    """X or Y, preprocessed and deflated without ever being copied."""
+
+    stored: Stored
+    columns: Columns
+    block_rows: int
+
+    @property
+    @abstractmethod
+    def n_scores(self) -> int:
+        """The length of the score vectors that this route keeps."""
+
+    @abstractmethod
+    def extract(self, earlier: Factor, weights: Float[Array, " p"]) -> Factor:
+        """Project the block, deflated by `earlier`, on `weights`, and regress it on the scores."""
+
+    @abstractmethod
+    def resolves(self, factor: Factor) -> Bool[Array, ""]:
+        """Whether this route had the digits to compute `factor`."""
+
+    def no_factors(self, capacity: int) -> Factor:
+        dtype, width = self.columns.gain.dtype, len(self.columns.gain)
+        vectors = jnp.zeros((capacity, width), dtype)
+        scores = jnp.zeros((capacity, self.n_scores), dtype)
+        return Factor(vectors, vectors, vectors, scores, jnp.zeros(capacity, dtype))
+
+    def project(self, vectors: Float[Array, "a p"], rows: Int[Any, " h"]) -> Float[Array, "a h"]:
+        """Multiply some rows of the working block, held out or not, by each of `vectors`."""
+        offset, gain = self.columns.offset, self.columns.gain
+        return map_over_rows(
+            lambda values: matmul((values - offset) * gain, vectors.T),
+            self.stored.values,
+            rows,
+            self.block_rows,
+        ).T
+
+    def scores_of(self, factors: Factor, rows: Int[Any, " h"]) -> Float[Array, "a h"]:
+        return self.project(factors.rotations, rows)
+
+
+@dataclass(frozen=True)
+class TrainingSet(ABC):
+    x: Block
+    y: Block
+    n_rows: Float[Array, ""]
+
+    @abstractmethod
+    def start(self) -> Remainder:
+        """The remainder before any component."""
+
+    @abstractmethod
+    def regress_y(self, remainder: Remainder, x: Factor) -> Float[Array, " q"]:
+        """Regress what is left of Y on the scores of `x`."""
+
+    @abstractmethod
+    def deflate_y(self, remainder: Remainder, y: Factor, x_factors: Factor) -> Remainder:
+        """Take `y` out of Y. The cross product has been deflated already."""
+
+    @abstractmethod
+    def resolves_end(self, remainder: Remainder) -> Bool[Array, ""]:
+        """Whether a cross product that looks like rounding here would look so on any route."""
+
+
+@dataclass(frozen=True)
+class Route(ABC):
+    """A way to turn folds into training sets. Routes are static arguments of compiled programs."""
+
+    batch_size: int
+    """Folds fitted at once."""
+    block_rows: int
+    """Rows in a temporary."""
+
+    wants_shift = True
+    shares_work = False
+
+    def share(self, data: Dataset, folds: Fold) -> PyTree:
+        """Work that is done once for all folds."""
+        return None
+
+    @abstractmethod
+    def training_set(
+        self, data: Dataset, shared: PyTree, fold: Fold, scalings: tuple[Scaling, Scaling]
+    ) -> TrainingSet: ...

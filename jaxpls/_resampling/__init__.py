@@ -1,0 +1,1 @@
+"""Folds, the one fit mapped over them, and what the results say."""

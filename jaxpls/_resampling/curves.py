@@ -1,0 +1,166 @@
+"""Error curves from the held-out predictions of all folds."""
+
+import equinox as eqx
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from .._model.rows import prediction_path
+from ..kernels._arithmetic import AnyArray, matmul, namespace, safe_divide, safe_sqrt
+from .held_out import HeldOut
+
+
+class Curves(eqx.Module):
+    """The numbers in a `CVResult`. Curves are indexed by the component count, from 0."""
+
+    held_out: HeldOut
+    held: Int[AnyArray, "folds h"]
+    is_held: Bool[AnyArray, "folds h"]
+    y: Float[AnyArray, "n q"]
+    sample_weight: Float[AnyArray, " n"]
+    """Scaled so that those above zero average 1."""
+    y_is_scaled: Bool[AnyArray, ""]
+    y_is_vector: bool = eqx.field(static=True)
+
+    @property
+    def max_components(self) -> int:
+        """The largest component count tried."""
+        return self.held_out.slopes.shape[-2]
+
+    @property
+    def n_folds(self) -> int:
+        """The number of folds, over all repeats."""
+        return self.held.shape[-2]
+
+    @property
+    def press(self) -> Float[AnyArray, "counts q"]:
+        """Sums of squared held-out errors over all folds, in original units."""
+        return self.held_out.press.sum(axis=-3)
+
+    @property
+    def rmsecv(self) -> Float[AnyArray, "counts q"]:
+        """Root mean squared held-out error of each target."""
+        return safe_sqrt(self.press / self._fold_weight.sum(axis=-2)[..., None, :])
+
+    @property
+    def rmsecv_total(self) -> Float[AnyArray, " counts"]:
+        """Root mean squared held-out error, the targets pooled in original units."""
+        return safe_sqrt(self.press.sum(axis=-1) / self._fold_weight.sum(axis=(-2, -1))[..., None])
+
+    @property
+    def q2(self) -> Float[AnyArray, "counts q"]:
+        """1 - PRESS / TSS for each target, and 0 for a constant one."""
+        tss = self._tss[..., None, :]
+        return safe_divide(tss - self.press, tss)
+
+    @property
+    def q2_total(self) -> Float[AnyArray, " counts"]:
+        """Q2 with the targets pooled in original units."""
+        tss = self._tss.sum(axis=-1, keepdims=True)
+        return safe_divide(tss - self.press.sum(axis=-1), tss)
+
+    @property
+    def q2_scaled_total(self) -> Float[AnyArray, " counts"]:
+        """The mean of the targets' Q2, which does not depend on their units."""
+        return self.q2.mean(axis=-1)
+
+    @property
+    def fold_rmse(self) -> Float[AnyArray, "folds counts q"]:
+        """Root mean squared error in each fold."""
+        return safe_sqrt(safe_divide(self.held_out.press, self._fold_weight[..., None, :]))
+
+    @property
+    def standard_error(self) -> Float[AnyArray, "counts q"]:
+        """The standard error of `rmsecv`, from the spread between folds."""
+        _, error = self._mean_and_error(self.held_out.press, self._fold_weight)
+        return safe_divide(error, 2 * self.rmsecv)
+
+    @property
+    def loss(self) -> Float[AnyArray, " counts"]:
+        """What selection minimises: 1 - Q2, with each target in its own units if Y is scaled."""
+        return self._loss_and_error()[0]
+
+    @property
+    def loss_standard_error(self) -> Float[AnyArray, " counts"]:
+        """The standard error of `loss`. More repeats make it steadier, not smaller."""
+        return self._loss_and_error()[1]
+
+    @property
+    def fold_predictions(self) -> Float[AnyArray, "folds counts h q"]:
+        """Predictions for the rows `held[fold]`. Entries where `is_held` is False are padding."""
+        return prediction_path(self.held_out.scores, self.held_out.slopes, self.held_out.y_mean)
+
+    @property
+    def predictions(self) -> Float[AnyArray, "counts n *q"]:
+        """Each row's prediction the first time it is held out, or NaN if it never is."""
+        xp = namespace(self.held_out.scores)
+        width, (n, q) = self.held.shape[-1], self.y.shape[-2:]
+        flat = (*self.held.shape[:-2], -1)
+        rows = xp.where(self.is_held, self.held, n).reshape(flat)
+        # Every fold scheme is concrete, so all members of a stack have the same rows.
+        rows = rows.reshape(-1, rows.shape[-1])[0]
+        order = xp.argsort(rows, stable=True)
+        slot = order[xp.searchsorted(rows[order], xp.arange(n)).clip(max=len(rows) - 1)]
+        fold, position = slot // width, slot % width
+        scores = self.held_out.scores.mT[..., fold, position, :]
+        path = prediction_path(
+            scores[..., None],
+            self.held_out.slopes[..., fold, :, :],
+            self.held_out.y_mean[..., fold, :],
+        )
+        path = xp.swapaxes(path[..., 0, :], -3, -2)
+        path = xp.where((rows[slot] == xp.arange(n))[:, None], path, np.nan)
+        return path[..., 0] if self.y_is_vector else path
+
+    def _of_held(self, per_row: Float[AnyArray, "n k"]) -> Float[AnyArray, "folds h k"]:
+        xp = namespace(per_row, self.held)
+        taken = xp.take_along_axis(per_row[..., None, :, :], self.held[..., None], axis=-2)
+        return xp.where(self.is_held[..., None], taken, 0)
+
+    @property
+    def _cell_weight(self) -> Float[AnyArray, "n q"]:
+        return namespace(self.sample_weight).broadcast_to(
+            self.sample_weight[..., None], self.y.shape
+        )
+
+    @property
+    def _fold_weight(self) -> Float[AnyArray, "folds q"]:
+        return self._of_held(self._cell_weight).sum(axis=-2)
+
+    @property
+    def _tss(self) -> Float[AnyArray, " q"]:
+        weight, centred = self._cell_weight, self.y
+        for _ in range(2):  # The second pass makes a constant target exactly zero.
+            mean = (weight * centred).sum(axis=-2) / weight.sum(axis=-2)
+            centred = centred - mean[..., None, :]
+        return self._of_held(weight * centred * centred).sum(axis=(-3, -2))
+
+    @property
+    def _target_weight(self) -> Float[AnyArray, " q"]:
+        """What each target's squared error counts for in `loss`."""
+        tss = self._tss
+        own = safe_divide(1, tss * (tss > 0).sum(axis=-1, keepdims=True, dtype=tss.dtype))
+        pooled = safe_divide(1, tss.sum(axis=-1, keepdims=True))
+        return namespace(tss, self.y_is_scaled).where(self.y_is_scaled[..., None], own, pooled)
+
+    def _loss_and_error(self) -> tuple[Float[AnyArray, " counts"], Float[AnyArray, " counts"]]:
+        fold_loss = matmul(self.held_out.press, self._target_weight[..., None, :, None])
+        weight = self._fold_weight.sum(axis=-1, keepdims=True)
+        mean, error = self._mean_and_error(fold_loss, weight / weight.sum(axis=-2, keepdims=True))
+        return mean[..., 0], error[..., 0]
+
+    def _mean_and_error(
+        self, totals: Float[AnyArray, "folds counts k"], weight: Float[AnyArray, "folds k"]
+    ) -> tuple[Float[AnyArray, "counts k"], Float[AnyArray, "counts k"]]:
+        """The weighted mean of the folds' mean errors, and its standard error in one repeat."""
+        xp = namespace(totals, self.held)
+        weight = weight[..., None, :]
+        total_weight = weight.sum(axis=-3)
+        mean = totals.sum(axis=-3) / total_weight
+        deviation = safe_divide(safe_divide(totals, weight), mean[..., None, :, :]) - 1
+        variance = (weight * deviation**2).sum(axis=-3) / total_weight
+
+        rows = xp.sort(xp.where(self.is_held, self.held, -1).reshape(*self.held.shape[:-2], -1))
+        distinct = (xp.diff(rows, prepend=-1) > 0).sum(axis=-1, dtype=mean.dtype)
+        repeats = (self.is_held.sum(axis=(-2, -1), dtype=mean.dtype) / distinct)[..., None, None]
+        n_folds = (weight > 0).sum(axis=-3, dtype=mean.dtype)
+        return mean, mean * safe_sqrt(safe_divide(variance * repeats, n_folds - 1))

@@ -1,0 +1,62 @@
+"""Arithmetic that every layer shares. It keeps NumPy arrays in NumPy and JAX arrays in JAX."""
+
+from typing import Any, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool
+
+AnyArray: TypeAlias = Array | np.ndarray
+
+
+def namespace(*arrays: Any) -> Any:
+    """`jax.numpy` if any of `arrays` is a JAX array or a tracer, otherwise `numpy`."""
+    return jnp if any(isinstance(array, jax.Array) for array in arrays) else np
+
+
+def matmul(left: Any, right: Any) -> Any:
+    """`left @ right` at full precision. A GPU would otherwise round float32 to TF32."""
+    if namespace(left, right) is np:
+        return left @ right
+    return jnp.matmul(left, right, precision=jax.lax.Precision.HIGHEST)
+
+
+def safe_divide(numerator: Any, denominator: Any) -> Any:
+    """Divide, giving zero and a finite derivative where the denominator is zero."""
+    xp = namespace(numerator, denominator)
+    zero = denominator == 0
+    return xp.where(zero, 0, numerator / xp.where(zero, 1, denominator))
+
+
+def safe_sqrt(value: Any) -> Any:
+    """Square root, giving zero and a finite derivative where `value` is not positive."""
+    xp = namespace(value)
+    zero = value <= 0
+    return xp.where(zero, 0, xp.sqrt(xp.where(zero, 1, value)))
+
+
+def running_total(terms: Any, axis: int) -> Any:
+    """The sums of the first 0, 1, 2, ... terms along `axis`."""
+    return namespace(terms).cumulative_sum(terms, axis=axis, include_initial=True)
+
+
+def epsilon(array: Any) -> float:
+    """The relative spacing of `array`'s floating-point type."""
+    return float(jnp.finfo(array.dtype).eps)
+
+
+@jax.custom_batching.custom_vmap
+def any_in_batch(flag: Bool[Array, ""]) -> Bool[Array, ""]:
+    """`flag`, or under `vmap` whether any member of the batch has it set.
+
+    A `cond` on a batched flag runs both branches. On this one it still skips work.
+    """
+    return flag
+
+
+@any_in_batch.def_vmap
+def _any_over_mapped_axis(
+    _size: int, _batched: list[bool], flags: Bool[Array, "..."]
+) -> tuple[Bool[Array, ""], bool]:
+    return any_in_batch(jnp.any(flags)), False
