@@ -6,9 +6,13 @@ from ._boundary.cv_result import CVResult, Selection
 from ._boundary.fit import fit
 from ._boundary.model import PLSModel
 from ._boundary.options import Options
+from ._discriminant import *  # noqa: F403
+from ._inference import *  # noqa: F403
 from ._methods.canonical import Canonical
 from ._methods.method import Method
 from ._methods.regression import Regression
+from ._storage import *  # noqa: F403
+from ._streaming import *  # noqa: F403
 
 __all__ = [
     "CVResult",

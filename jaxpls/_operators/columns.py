@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from .. import kernels
-from ..kernels._arithmetic import AnyArray, epsilon, safe_divide, safe_sqrt
+from ..kernels._arithmetic import AnyArray, epsilon, safe_sqrt
 from .dataset import Stored
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, PyTree
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PyTree
 
 from .. import kernels
 from ..kernels._arithmetic import any_in_batch, epsilon, matmul, safe_divide, safe_sqrt
@@ -26,6 +26,7 @@ _CANCELLATION_LIMIT = 16.0**2
 class DataBlock(Block):
     row_weight: Float[Array, " n"]
     n_rows: Float[Array, ""]
+    is_centred: ArrayLike
 
     @property
     def n_scores(self) -> int:
@@ -70,8 +71,11 @@ class DataBlock(Block):
         )
         overlap = jnp.zeros_like(inverse_variance)
         for _ in range(2):  # The second pass removes the rounding error of the first.
-            part = matmul(earlier.scores, self._weighted(vectors).T).T * inverse_variance
-            vectors, overlap = vectors - matmul(part, earlier.scores), overlap + part
+            weighted = self._weighted(vectors)
+            part = matmul(earlier.scores, weighted.T).T * inverse_variance
+            # Centring leaves a constant of rounding size, which could pass for a component.
+            constant = jnp.where(self.is_centred, weighted.sum(axis=-1, keepdims=True), 0)
+            vectors, overlap = vectors - matmul(part, earlier.scores) - constant, overlap + part
         return vectors, overlap
 
     def _weighted(self, vectors: Float[Array, "*k n"]) -> Float[Array, "*k n"]:
@@ -145,7 +149,7 @@ class DataRoute(Route):
         )
         moments = ColumnMoments(mean, mean_square, mean_square, n_rows)
         columns = describe_columns(stored, moments, scaling, _CANCELLATION_LIMIT)
-        return DataBlock(stored, columns, self.block_rows, weight, n_rows)
+        return DataBlock(stored, columns, self.block_rows, weight, n_rows, scaling.center)
 
 
 @dataclass(frozen=True)

@@ -59,4 +59,6 @@ def _lower_strips(weighted: Float[Array, "p m"], block: Float[Array, "m p"]) -> 
 def _mirror(strips: list[Array]) -> Float[Array, "p p"]:
     width = strips[-1].shape[1]
     lower = jnp.concatenate([jnp.pad(s, ((0, 0), (0, width - s.shape[1]))) for s in strips])
-    return jnp.where(jnp.tri(width, dtype=bool), lower, lower.T)
+    # Left in view, the mask is folded into a constant that takes seconds to compile.
+    index = jax.lax.optimization_barrier(jnp.arange(width))
+    return jnp.where(index[:, None] >= index[None], lower, lower.T)

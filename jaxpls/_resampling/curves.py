@@ -93,7 +93,7 @@ class Curves(eqx.Module):
     def predictions(self) -> Float[AnyArray, "counts n *q"]:
         """Each row's prediction the first time it is held out, or NaN if it never is."""
         xp = namespace(self.held_out.scores)
-        width, (n, q) = self.held.shape[-1], self.y.shape[-2:]
+        width, n = self.held.shape[-1], self.y.shape[-2]
         flat = (*self.held.shape[:-2], -1)
         rows = xp.where(self.is_held, self.held, n).reshape(flat)
         # Every fold scheme is concrete, so all members of a stack have the same rows.

@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+
+from jaxpls._boundary import problem
+from jaxpls._operators.covariance_route import CovarianceRoute, FoldCovarianceRoute
+from jaxpls._operators.data_route import DataRoute, PrivateDataRoute
+
+
+@pytest.fixture(params=["private", "data", "covariance", "fold covariance"])
+def route(request, monkeypatch):
+    """Start on this route, with its usual fallbacks. Small data would always go private."""
+
+    def plan(work, device):
+        size = work.n_folds if work.n_folds <= 8 else 8
+        private = PrivateDataRoute(1, 16, 8.0)
+        if request.param == "private":
+            return (PrivateDataRoute(size, 16, 8.0),)
+        fallbacks = DataRoute(size, 16, 8.0), private
+        if request.param == "data" or work.dtype != np.float64:
+            return fallbacks
+        if request.param == "covariance" or work.n_removed == 0:
+            return CovarianceRoute(size, 16), *fallbacks
+        return FoldCovarianceRoute(size, 16, work.n_covering), *fallbacks
+
+    monkeypatch.setattr(problem, "plan_routes", plan)
+    return request.param

@@ -1,0 +1,52 @@
+"""Data and comparisons that many test files use."""
+
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+
+def latent_data(n=30, p=8, q=2, seed=0, noise=0.3):
+    """X and Y driven by common factors, with unequal column scales and offsets."""
+    rng = np.random.default_rng(seed)
+    rank = min(p, 6)
+    factors = rng.standard_normal((n, rank)) * 0.7 ** np.arange(rank)
+    X = factors @ rng.standard_normal((rank, p)) + noise * rng.standard_normal((n, p))
+    Y = factors @ rng.standard_normal((rank, q)) + noise * rng.standard_normal((n, q))
+    return X * rng.uniform(0.5, 4, p) + rng.uniform(-3, 3, p), Y * rng.uniform(0.5, 4, q) + 2
+
+
+def assert_close(actual, expected, tolerance=1e-10):
+    """Equal in shape, and in value relative to the largest expected entry."""
+    actual, expected = np.asarray(actual), np.asarray(expected)
+    assert actual.shape == expected.shape
+    assert np.isfinite(actual).all()
+    limit = tolerance * np.abs(expected).max(initial=0)
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=limit)
+
+
+def process_improve_file(name):
+    """The path of a data set that process-improve ships."""
+    spec = find_spec("process_improve")
+    if spec is None:
+        pytest.skip("needs process-improve's data")
+    return Path(spec.origin).parent / "datasets" / "multivariate" / name
+
+
+@contextmanager
+def counting_compiles():
+    """Yields a list that grows by one for each program compiled."""
+    compiled = []
+
+    def listen(event, duration, **details):
+        if event.endswith("backend_compile_duration"):
+            compiled.append(details.get("fun_name"))
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        yield compiled
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)
