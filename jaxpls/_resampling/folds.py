@@ -21,6 +21,21 @@ def no_split() -> Splits:
     return Splits(Fold(np.zeros(1, np.int32), no_rows, no_rows.astype(bool), no_rows, no_rows), 0)
 
 
+def resubstitution(n: int) -> Splits:
+    """One fold that trains on every row, and is tested on them too."""
+    every_row = np.arange(n, dtype=np.int32)[None]
+    return Splits(no_split().folds._replace(held=every_row, is_held=every_row >= 0), 0)
+
+
+def splits_from_counts(counts: Int[np.ndarray, "draws n"]) -> Splits:
+    """Folds that train on each row as often as `counts` says, and hold nothing out."""
+    n_draws, n = counts.shape
+    no_rows = np.zeros((n_draws, 0), np.int32)
+    every_row = np.broadcast_to(np.arange(n, dtype=np.int32), counts.shape)
+    numbers, amount = np.arange(n_draws, dtype=np.int32), (1 - counts).astype(np.int32)
+    return Splits(Fold(numbers, no_rows, no_rows.astype(bool), every_row, amount), 0)
+
+
 def shuffled_labels(
     n: int, n_folds: int, n_repeats: int, random_state: np.random.RandomState
 ) -> Int[np.ndarray, "repeats n"]:

@@ -5,6 +5,7 @@ result for a fold, and the next one refits the folds that it does not.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
@@ -18,17 +19,33 @@ from .._methods.method import Method, State
 from .._operators.columns import Scaling
 from .._operators.dataset import Dataset, Fold, store
 from .._operators.training_set import Route, TrainingSet
-from ..kernels._arithmetic import AnyArray, any_in_batch, namespace
+from ..kernels._arithmetic import AnyArray, any_in_batch
+from .batches import Pooled, in_batches, join, pool, repeat_last, vectorize
+from .progress import map_with_progress
+from .reshuffled import Reshuffled
+from .spectral_route import SpectralRoute
 
 Summarise: TypeAlias = Callable[[Method, TrainingSet, State, Dataset, Fold], PyTree]
 
 
 class Program(NamedTuple):
-    """The static part of a sweep."""
+    """What a sweep computes."""
 
     summarise: Summarise
-    """Reduces one fit to what the caller keeps. Whatever it ignores is never computed."""
+    """Reduces one fit to what the caller keeps. Whatever it ignores is never computed.
+
+    It may be a pytree, such as a `jax.tree_util.Partial`, whose arrays are then traced.
+    """
     capacity: int
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class _Traceable:
+    """A `Program` as an argument of compiled functions."""
+
+    summarise: Summarise
+    capacity: int = field(metadata={"static": True})
 
 
 class Settings(NamedTuple):
@@ -58,52 +75,91 @@ def sweep_eagerly(
     `stage(shifted)` puts the data on the device, and `receive` takes each result off it.
     """
     stage = cache(stage)
+    plan, task = _prepare(plan, program)
     n_folds, size = len(folds.number), plan[0].batch_size
-    folds = _repeat_last(folds, size)
+    folds = repeat_last(folds, size)
 
     @cache
     def inputs(route: Route) -> tuple[Dataset, PyTree]:
         data = stage(route.wants_shift)
         return data, _share(route, data, folds) if route.shares_work else None
 
+    sums = None
+
     def run_batch(start: int) -> PyTree:
+        nonlocal sums
         batch = Fold(*(part[start : start + size] for part in folds))
-        outcome = _attempt(plan[0], program, settings, *inputs(plan[0]), batch)
+        outcome = _attempt(plan[0], task, settings, *inputs(plan[0]), batch)
         for route in plan[1:]:
             if np.all(np.asarray(outcome.trusted)):
                 break
-            outcome = _retry(route, program, settings, *inputs(route), batch, outcome)
-        return jax.tree.map(receive, outcome.summary)
+            outcome = _retry(route, task, settings, *inputs(route), batch, outcome)
+        summary = outcome.summary
+        if isinstance(summary, Pooled):
+            sums = pool(summary.terms, np.arange(start, start + size) < n_folds, sums)
+            summary = summary.kept
+        return jax.tree.map(receive, summary)
 
-    batches = [run_batch(start) for start in range(0, n_folds, size)]
-    return jax.tree.map(lambda *parts: _join(parts)[:n_folds], *batches)
+    kept = join(map_with_progress(run_batch, range(0, n_folds, size)), n_folds)
+    return kept if sums is None else Pooled(kept, jax.tree.map(receive, sums))
 
 
-@jax.jit(static_argnums=(0, 1))
 def sweep_traced(
     plan: tuple[Route, ...], program: Program, settings: Settings, arrays: tuple, folds: Fold
 ) -> PyTree:
     """Run as one program on `arrays` = (X, Y, weights), with the fallbacks behind conditions."""
+    return _sweep_traced(*_prepare(plan, program), settings, arrays, folds)
+
+
+def _prepare(plan: tuple[Route, ...], program: Program) -> tuple[tuple[Route, ...], _Traceable]:
+    summarise = program.summarise
+    if isinstance(summarise, Reshuffled):
+        plan = summarise.adapt(plan)
+    elif jax.tree_util.all_leaves([summarise]):
+        summarise = jax.tree_util.Partial(summarise)
+    return plan, _Traceable(summarise, program.capacity)
+
+
+@jax.jit(static_argnums=0)
+def _sweep_traced(
+    plan: tuple[Route, ...], task: _Traceable, settings: Settings, arrays: tuple, folds: Fold
+) -> PyTree:
     # Without the barrier XLA would fold a caller's constant X at compile time, slowly.
     x, y, weight = jax.lax.optimization_barrier(arrays)
     stage = cache(lambda shifted: Dataset(store(x, shifted), store(y, shifted), weight))
     inputs = [(data := stage(route.wants_shift), route.share(data, folds)) for route in plan]
 
     def run_batch(batch: Fold) -> PyTree:
-        outcome = _attempt(plan[0], program, settings, *inputs[0], batch)
+        outcome = _attempt(plan[0], task, settings, *inputs[0], batch)
         for route, route_inputs in zip(plan[1:], inputs[1:], strict=True):
-            outcome = _retry(route, program, settings, *route_inputs, batch, outcome)
+            outcome = _retry(route, task, settings, *route_inputs, batch, outcome)
         return outcome.summary
 
-    return _in_batches(run_batch, folds, plan[0].batch_size)
+    return in_batches(run_batch, folds, plan[0].batch_size, pools=True)
 
 
 def _fit_fold(
-    route: Route, program: Program, settings: Settings, data: Dataset, shared: PyTree, fold: Fold
+    route: Route, task: _Traceable, settings: Settings, data: Dataset, shared: PyTree, fold: Fold
+) -> Outcome:
+    reshuffled = task.summarise
+    if not isinstance(reshuffled, Reshuffled):
+        return _fit(route, task, settings, data, shared, fold)
+    if isinstance(route, SpectralRoute):
+        shared = route.decompose(data, fold, settings.scalings)
+
+    def fit_order(order: Int[Array, " n"]) -> Outcome:
+        return _fit(route, task, settings, reshuffled.reorder(data, order), shared, fold)
+
+    summary, trusted = in_batches(jax.vmap(fit_order), reshuffled.orders, reshuffled.batch_size)
+    return Outcome(summary, trusted.all())
+
+
+def _fit(
+    route: Route, task: _Traceable, settings: Settings, data: Dataset, shared: PyTree, fold: Fold
 ) -> Outcome:
     training = route.training_set(data, shared, fold, settings.scalings)
-    state = extract_components(settings.method, training, program.capacity, settings.count)
-    summary = program.summarise(settings.method, training, state, data, fold)
+    state = extract_components(settings.method, training, task.capacity, settings.count)
+    summary = task.summarise(settings.method, training, state, data, fold)
 
     # Bad input must give NaN, but the guards against rounding would turn it into zeros.
     x, y = training.x.columns, training.y.columns
@@ -121,17 +177,17 @@ def _share(route: Route, data: Dataset, folds: Fold) -> PyTree:
     return route.share(data, folds)
 
 
-@jax.jit(static_argnums=(0, 1))
+@jax.jit(static_argnums=0)
 def _attempt(
-    route: Route, program: Program, settings: Settings, data: Dataset, shared: PyTree, batch: Fold
+    route: Route, task: _Traceable, settings: Settings, data: Dataset, shared: PyTree, batch: Fold
 ) -> Outcome:
-    return _vectorize(lambda fold: _fit_fold(route, program, settings, data, shared, fold), batch)
+    return vectorize(lambda fold: _fit_fold(route, task, settings, data, shared, fold), batch)
 
 
-@jax.jit(static_argnums=(0, 1))
+@jax.jit(static_argnums=0)
 def _retry(
     route: Route,
-    program: Program,
+    task: _Traceable,
     settings: Settings,
     data: Dataset,
     shared: PyTree,
@@ -143,49 +199,10 @@ def _retry(
         fold, earlier = item
         return jax.lax.cond(
             any_in_batch(~earlier.trusted),
-            lambda: _fit_fold(route, program, settings, data, shared, fold),
+            lambda: _fit_fold(route, task, settings, data, shared, fold),
             lambda: earlier,
         )
 
-    return _in_batches(
-        lambda items: _vectorize(refit_if_untrusted, items), (batch, outcome), route.batch_size
+    return in_batches(
+        lambda items: vectorize(refit_if_untrusted, items), (batch, outcome), route.batch_size
     )
-
-
-def _length(items: PyTree) -> int:
-    return len(jax.tree.leaves(items)[0])
-
-
-def _vectorize(function: Callable, items: PyTree) -> PyTree:
-    """`vmap`, except that a lone item keeps its faster matrix-vector products."""
-    if _length(items) > 1:
-        return jax.vmap(function)(items)
-    return jax.tree.map(lambda part: part[None], function(jax.tree.map(lambda a: a[0], items)))
-
-
-def _in_batches(function: Callable, items: PyTree, size: int) -> PyTree:
-    """Apply `function` to `size` items at a time. Unlike `lax.map`, it is compiled only once."""
-    length = _length(items)
-    if length <= size:
-        return function(items)
-    n_batches = -(-length // size)
-    batches = jax.tree.map(
-        lambda part: part.reshape(n_batches, size, *part.shape[1:]), _repeat_last(items, size)
-    )
-    return jax.tree.map(
-        lambda part: part.reshape(n_batches * size, *part.shape[2:])[:length],
-        jax.lax.map(function, batches),
-    )
-
-
-def _repeat_last(items: PyTree, size: int) -> PyTree:
-    """Pad to a whole number of batches."""
-    length = _length(items)
-    if length % size == 0:
-        return items
-    order = np.minimum(np.arange(length + -length % size), length - 1)
-    return jax.tree.map(lambda part: part[order], items)
-
-
-def _join(parts: tuple[AnyArray, ...]) -> AnyArray:
-    return parts[0] if len(parts) == 1 else namespace(*parts).concatenate(parts)

@@ -1,0 +1,133 @@
+"""Fit a model, and find the limits to monitor new rows with."""
+
+from typing import Any, Literal, Unpack
+
+import numpy as np
+from jaxtyping import Float
+
+from .._boundary.checks import is_traced
+from .._boundary.fit import fit_problem, warn_unless_converged
+from .._boundary.model import PLSModel
+from .._boundary.options import Options
+from .._boundary.problem import Problem, read_problem
+from .._boundary.schemes import read_splits
+from .._resampling.distances import Distances, summarise_distances, summarise_x_press
+from .._resampling.folds import Splits, resubstitution
+from ..kernels._arithmetic import AnyArray, epsilon, namespace, safe_divide, safe_sqrt
+from .arguments import read_confidence, read_units
+from .limits import (
+    empirical_limit,
+    error_inflation,
+    student_quantile,
+    textbook_spe_limit,
+    textbook_t2_limit,
+)
+from .monitor import Monitor
+
+# Folds that train on nearly all rows behave like the final model. Fewer make the limits too wide.
+DEFAULT_FOLDS = 20
+
+
+def calibrate(
+    X: Any,
+    Y: Any,
+    n_components: int,
+    confidence: Any = 0.95,
+    *,
+    limits: Literal["held_out", "textbook"] = "held_out",
+    cv: Any = None,
+    n_repeats: int = 1,
+    groups: Any = None,
+    random_state: Any = 0,
+    **options: Unpack[Options],
+) -> Monitor:
+    """Fit a model, with limits for T2 and SPE and intervals for its predictions.
+
+    Args:
+        X: The features of rows from normal operation, n x p.
+        Y: The targets, n x q, or n for one target.
+        n_components: How many components to find.
+        confidence: The share of ordinary new rows that each limit and interval should hold.
+        limits: "held_out" takes them from cross-validation. "textbook" uses the usual formulas
+            on the training rows, which are too tight on wide data, and cannot be traced.
+        cv: As in `cross_validate`. By default 20 folds, or one for each row or group if fewer.
+        n_repeats: As in `cross_validate`.
+        groups: A label for each row. Rows with the same label are never split.
+        random_state: Seeds the folds of a fold count.
+        **options: See `Options`.
+    """
+    if limits not in ("held_out", "textbook"):
+        raise ValueError(f'limits must be "held_out" or "textbook", not {limits!r}.')
+    problem = read_problem(X, Y, options)
+    count = problem.read_components("n_components", n_components)
+    confidence = read_confidence(confidence, problem.dtype)
+    model = fit_problem(problem, count)
+    if limits == "textbook":
+        t2, spe, half_width = _textbook_limits(problem, model, confidence)
+    else:
+        if cv is None:
+            cv = min(DEFAULT_FOLDS, max(int(read_units(problem, groups).max()) + 1, 2))
+        splits = read_splits(problem, cv, n_repeats, groups, random_state)
+        t2, spe, half_width = _held_out_limits(problem, splits, count, confidence)
+
+    # Where the components use up X, what is left is rounding, and must not raise alarms.
+    spread = model.estimates.x.spread
+    spe = namespace(spe, spread).maximum(spe, epsilon(spread) * (spread * spread).sum())
+    numbers = t2, spe, half_width, confidence
+    if not is_traced(numbers):
+        with problem.mode.computing():
+            numbers = [problem.keep(np.asarray(part, problem.dtype)) for part in numbers]
+    return Monitor(model, *numbers, limits)
+
+
+def held_out_r2x(problem: Problem, splits: Splits, count: int) -> Float[AnyArray, " counts"]:
+    """The share of held-out, preprocessed X that 0, 1, 2, ... components describe."""
+    with problem.mode.computing():
+        press = problem.sweep(summarise_x_press, splits, count, keeps_vectors=True).sum(axis=0)
+        return safe_divide(press[0] - press[: count + 1], press[0])
+
+
+def _distances(problem: Problem, splits: Splits, count: int) -> Distances:
+    with problem.mode.computing():
+        found = problem.sweep(summarise_distances, splits, count, keeps_vectors=True)
+        warn_unless_converged(found.converged)
+        width = splits.folds.held.shape[1]
+        return found._replace(
+            t2=found.t2[:, :width], spe=found.spe[:, :width], errors=found.errors[:, :width]
+        )
+
+
+def _held_out_limits(
+    problem: Problem, splits: Splits, count: int, confidence: AnyArray
+) -> tuple[AnyArray, AnyArray, AnyArray]:
+    t2, spe, errors, n_rows, _ = _distances(problem, splits, count)
+    xp, folds = namespace(t2), splits.folds
+    errors = errors / error_inflation(t2, n_rows[:, None], problem.options.center)[..., None]
+    unit = abs(errors).max(axis=(0, 1), keepdims=True)  # Keeps the squares in range.
+    squares = xp.concatenate([t2[..., None], spe[..., None], safe_divide(errors, unit) ** 2], -1)
+    squares, rows = squares[folds.is_held], folds.held[folds.is_held]
+    weight = xp.broadcast_to(problem.sample_weight[:, None], (problem.shape[0], squares.shape[1]))
+    n_distinct = (weight[np.unique(rows)] > 0).sum(axis=0, dtype=squares.dtype)
+    limit = empirical_limit(squares, weight[rows], n_distinct, confidence)
+    return limit[0], limit[1], safe_sqrt(limit[2:]) * unit[0, 0]
+
+
+def _textbook_limits(problem: Problem, model: PLSModel, confidence: Any) -> tuple[Any, Any, Any]:
+    if is_traced(model, confidence):
+        raise TypeError('limits="textbook" cannot be traced. The default, "held_out", can.')
+    n, rank, level = int(model.n_samples), int(model.n_effective), float(confidence)
+    spare = n - rank - bool(problem.options.center)
+    if spare < 1:
+        raise ValueError(
+            f"{rank} components fit {n} rows exactly, and leave no residuals for textbook limits. "
+            "Lower n_components."
+        )
+    found = _distances(problem, resubstitution(problem.shape[0]), model.n_components)
+    spe, errors, weight = (
+        np.asarray(part, np.float64) for part in (found.spe, found.errors, problem.sample_weight)
+    )
+    return (
+        textbook_t2_limit(n, rank, level),
+        textbook_spe_limit(spe[0], weight, level),
+        student_quantile(spare, level) * np.sqrt(weight @ errors[0] ** 2 / spare),
+    )

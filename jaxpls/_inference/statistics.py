@@ -1,0 +1,100 @@
+"""What a permutation test measures: a summary of each fit, and the statistic that they make."""
+
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from .._discriminant.coding import membership, winning_class
+from .._methods.method import Method, State
+from .._operators.dataset import Dataset, Fold
+from .._operators.training_set import TrainingSet
+from .._resampling.held_out import summarise_held_out
+from .._resampling.sweep import Summarise
+from ..kernels._arithmetic import AnyArray, matmul, namespace, safe_divide
+
+StatisticName: TypeAlias = Literal["q2", "class_error", "balanced_error", "singular_values"]
+
+
+class Statistic(NamedTuple):
+    title: str
+    summarise: Summarise
+    """Gives the terms that are added up over the folds, and whether the fit converged."""
+    finish: Callable[[Any, Any], AnyArray]
+    """Takes those totals for each order, and whether Y is scaled."""
+    needs_classes: bool = False
+    """Class statistics are errors: lower is better."""
+    needs_folds: bool = True
+
+
+def _held_weight(data: Dataset, fold: Fold) -> Float[Array, " h"]:
+    return jnp.where(fold.is_held, data.weight[fold.held], 0)
+
+
+def _squared_errors(
+    method: Method, training: TrainingSet, state: State, data: Dataset, fold: Fold
+) -> tuple[Float[Array, "2 q"], Array]:
+    """PRESS and TSS. With weights, or rows that are never held out, TSS depends on the order."""
+    centred, share = data.y.values, data.weight / data.weight.sum()
+    for _ in range(2):  # The second pass makes a constant target exactly zero.
+        centred = centred - matmul(share, centred)[None]
+    tss = matmul(_held_weight(data, fold), (centred[fold.held] * data.y.unit[None]) ** 2)
+    press = summarise_held_out(method, training, state, data, fold).press[-1]
+    return jnp.stack([press, tss]), state.converged
+
+
+def _q2(totals: Float[AnyArray, "orders 2 q"], y_is_scaled: Any) -> Float[AnyArray, " orders"]:
+    press, tss = totals[:, 0], totals[:, 1]
+    n_varying = (tss > 0).sum(axis=-1, dtype=tss.dtype)
+    own = safe_divide(safe_divide(tss - press, tss).sum(axis=-1), n_varying)
+    pooled = safe_divide((tss - press).sum(axis=-1), tss.sum(axis=-1))
+    return namespace(own, y_is_scaled).where(y_is_scaled, own, pooled)
+
+
+def _misclassified(
+    method: Method, training: TrainingSet, state: State, data: Dataset, fold: Fold
+) -> tuple[Float[Array, "2 k"], Array]:
+    """The weight of each class that was misclassified, and that was held out."""
+    held_out, y = summarise_held_out(method, training, state, data, fold), data.y
+    given = winning_class(matmul(held_out.scores.T, held_out.slopes) + held_out.y_mean[None])
+    true = winning_class(y.values[fold.held] * y.unit[None] + y.shift[None])
+    weight = _held_weight(data, fold)
+    members = membership(true, max(len(y.unit), 2)).astype(weight.dtype)
+    return matmul(
+        jnp.stack([jnp.where(given != true, weight, 0), weight]), members
+    ), state.converged
+
+
+def _class_error(totals: Float[AnyArray, "orders 2 k"], _: Any) -> Float[AnyArray, " orders"]:
+    return totals[:, 0].sum(axis=-1) / totals[:, 1].sum(axis=-1)
+
+
+def _balanced_error(totals: Float[AnyArray, "orders 2 k"], _: Any) -> Float[AnyArray, " orders"]:
+    wrong, held = totals[:, 0], totals[:, 1]
+    return safe_divide(wrong, held).sum(axis=-1) / (held > 0).sum(axis=-1, dtype=held.dtype)
+
+
+def _singular_values(
+    method: Method, training: TrainingSet, state: State, data: Dataset, fold: Fold
+) -> tuple[Float[Array, " a"], Array]:
+    """The covariance of each pair of scores, which is the singular value that chose them."""
+    covariance = (matmul(state.y.rotations, training.start().cross) * state.x.rotations).sum(-1)
+    n, size = training.n_rows, training.x.columns.size * training.y.columns.size
+    return covariance * size * n / (n - 1), state.converged
+
+
+def _as_they_are(totals: Float[AnyArray, "orders a"], _: Any) -> Float[AnyArray, "orders a"]:
+    return totals
+
+
+STATISTICS: dict[str, Statistic] = {
+    "q2": Statistic("Q2", _squared_errors, _q2),
+    "class_error": Statistic("class error", _misclassified, _class_error, needs_classes=True),
+    "balanced_error": Statistic(
+        "balanced error", _misclassified, _balanced_error, needs_classes=True
+    ),
+    "singular_values": Statistic(
+        "singular value", _singular_values, _as_they_are, needs_folds=False
+    ),
+}
