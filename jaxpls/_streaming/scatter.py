@@ -1,0 +1,98 @@
+"""Weighted means and centred sums of products, and the rule that merges them."""
+
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int, Real
+
+from .._operators.dataset import Dataset, Stored
+from .._operators.products import sum_products
+from ..kernels._arithmetic import AnyArray, matmul, namespace, safe_divide
+
+
+class BlockScatter(NamedTuple):
+    mean: Float[AnyArray, " p"]
+    mean_correction: Float[AnyArray, " p"]
+    """What rounding took from `mean`. With it, a large offset costs a merge no digits."""
+    products: Float[AnyArray, "p p"]
+
+    def step_to(self, other: Self) -> Float[AnyArray, " p"]:
+        """The other block's mean less this one's."""
+        return (other.mean - self.mean) + (other.mean_correction - self.mean_correction)
+
+    def take(self, columns: Int[np.ndarray, " p"]) -> Self:
+        products = self.products[np.ix_(columns, columns)]
+        return type(self)(self.mean[columns], self.mean_correction[columns], products)
+
+
+class Scatter(NamedTuple):
+    """All that a PLS fit needs to know of some rows."""
+
+    n_rows: Int[AnyArray, ""]
+    weight: Float[AnyArray, ""]
+    x: BlockScatter
+    y: BlockScatter
+    cross: Float[AnyArray, "q p"]
+
+
+def no_rows(p: int, q: int) -> Scatter:
+    x, y = (BlockScatter(np.zeros(k), np.zeros(k), np.zeros((k, k))) for k in (p, q))
+    return Scatter(np.zeros((), np.int64), np.zeros(()), x, y, np.zeros((q, p)))
+
+
+@jax.jit(static_argnums=3)
+def scatter_of_rows(
+    x: Real[Array, "n p"], y: Real[Array, "n q"], weight: Float[Array, " n"], block_rows: int
+) -> Scatter:
+    """The corrected two-pass algorithm, in the precision of `weight`."""
+    inverse_total = safe_divide(1, weight.sum())
+
+    def roughly_centred(block: Array) -> Stored:
+        block = block.astype(weight.dtype)
+        mean = matmul(weight * inverse_total, block)
+        return Stored(block - mean[None], mean, jnp.ones_like(mean))
+
+    data = Dataset(roughly_centred(x), roughly_centred(y), weight)
+    sums = sum_products(data, None, weight, block_rows)
+    x_rest, y_rest = sums.x.sums * inverse_total, sums.y.sums * inverse_total
+    return Scatter(
+        (weight > 0).sum(),
+        sums.weight,
+        BlockScatter(data.x.shift, x_rest, sums.x.gram - jnp.outer(x_rest, x_rest) * sums.weight),
+        BlockScatter(data.y.shift, y_rest, sums.y.gram - jnp.outer(y_rest, y_rest) * sums.weight),
+        sums.cross - jnp.outer(y_rest, x_rest) * sums.weight,
+    )
+
+
+def merge(first: Scatter, second: Scatter) -> Scatter:
+    """The scatter of both sets of rows. It only adds, so no outlier can cancel the others.
+
+    Chan, Golub and LeVeque (1983), The American Statistician 37, 242-247.
+    """
+    xp = namespace(first.weight, second.weight)
+    weight = first.weight + second.weight
+    share = safe_divide(second.weight, weight)
+    root = xp.sqrt(first.weight * share)
+    x_step, y_step = first.x.step_to(second.x), first.y.step_to(second.y)
+
+    def block(one: BlockScatter, other: BlockScatter, step: AnyArray) -> BlockScatter:
+        # Starting from the heavier side keeps the move short, and so its rounding small.
+        start = xp.where(share > 0.5, other.mean, one.mean)
+        move = xp.where(
+            share > 0.5,
+            other.mean_correction - step * safe_divide(first.weight, weight),
+            one.mean_correction + step * share,
+        )
+        mean = start + move
+        between = xp.outer(root * step, root * step)
+        return BlockScatter(mean, move - (mean - start), between + one.products + other.products)
+
+    return Scatter(
+        first.n_rows + second.n_rows,
+        weight,
+        block(first.x, second.x, x_step),
+        block(first.y, second.y, y_step),
+        xp.outer(root * y_step, root * x_step) + first.cross + second.cross,
+    )

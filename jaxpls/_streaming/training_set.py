@@ -1,0 +1,61 @@
+"""The covariance route on moments alone, where no data is left to fall back on."""
+
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from .._methods.loop import extract_components
+from .._model.assemble import assemble_estimates
+from .._model.fitted import Estimates
+from .._operators.columns import ColumnMoments, Scaling, describe_columns
+from .._operators.covariance_route import CovarianceBlock, CovarianceTrainingSet
+from .._operators.dataset import Stored
+from .._operators.training_set import Factor
+from .._resampling.sweep import Settings
+from ..kernels._arithmetic import matmul
+from .scatter import BlockScatter, Scatter
+
+# A variance may be this much smaller than the terms it came from: five digits stay in float64.
+_CANCELLATION_LIMIT = 2.0**34
+
+
+@dataclass(frozen=True)
+class MomentsBlock(CovarianceBlock):
+    """Counts a component that it cannot resolve as past the rank, which ends the fit."""
+
+    def extract(self, earlier: Factor, weights: Float[Array, " p"]) -> Factor:
+        factor = super().extract(earlier, weights)
+        terms = matmul(factor.rotations**2 + factor.weights**2, self.columns.magnitude**2)
+        resolved = terms < _CANCELLATION_LIMIT * factor.variance
+        return factor._replace(variance=jnp.where(resolved, factor.variance, 0))
+
+
+@jax.jit(static_argnums=2)
+def fit_scatter(
+    scatter: Scatter, settings: Settings, capacity: int
+) -> tuple[Estimates, Bool[Array, ""]]:
+    """The estimates, and whether the squares of the data were within the range of float64."""
+    training = _training_set(scatter, settings.scalings)
+    state = extract_components(settings.method, training, capacity, settings.count)
+    in_range = training.x.columns.trusted & training.y.columns.trusted
+    return assemble_estimates(settings.method, training, state), in_range
+
+
+def _training_set(scatter: Scatter, scalings: tuple[Scaling, Scaling]) -> CovarianceTrainingSet:
+    n_rows = scatter.n_rows.astype(scatter.weight.dtype)
+
+    def block(part: BlockScatter, scaling: Scaling) -> MomentsBlock:
+        zeros = jnp.zeros_like(part.mean)
+        stored = Stored(zeros[None][:0], part.mean + part.mean_correction, zeros + 1)
+        variance = jnp.maximum(jnp.diagonal(part.products), 0) / scatter.weight
+        moments = ColumnMoments(zeros, variance, variance, n_rows)
+        columns = describe_columns(stored, moments, scaling, _CANCELLATION_LIMIT)
+        # The products are centred already. Without centring, the mean is put back as a row.
+        rows, row_weight = columns.offset[None], -jnp.ones(1, zeros.dtype)
+        return MomentsBlock(stored, columns, 1, part.products, scatter.weight, rows, row_weight)
+
+    x, y = block(scatter.x, scalings[0]), block(scatter.y, scalings[1])
+    cross = scatter.cross / scatter.weight + jnp.outer(y.columns.offset, x.columns.offset)
+    return CovarianceTrainingSet(x, y, n_rows, cross * jnp.outer(y.columns.gain, x.columns.gain))
