@@ -40,7 +40,7 @@ class Rows(NamedTuple):
 
     def take(self, chosen: np.ndarray) -> Self:
         with Mode.HOST.computing():
-            return type(self)(*(part[chosen] for part in self))
+            return type(self)(self.x[chosen], self.y[chosen], self.weight[chosen])
 
     def scatter(self) -> Scatter:
         """On the device of the rows, in float64 whatever their type."""

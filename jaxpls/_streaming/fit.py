@@ -69,7 +69,7 @@ class Fitter(NamedTuple):
             valid &= moments.n_samples >= 2
             return jax.tree.map(lambda part: _nan_unless(valid, part), estimates.first(count))
         with Mode.HOST.computing():
-            settings = Settings(method, scalings, np.int32(count))
+            settings = Settings(method, scalings, np.array(count, np.int32))
             result = fit_scatter(moments.scatter, settings, staging.padded_components(count))
             estimates, in_range = jax.tree.map(np.asarray, result)
         if not in_range:

@@ -14,6 +14,8 @@ from ..kernels._arithmetic import running_total, safe_divide, safe_sqrt
 from .moments import Moments
 from .scatter import Scatter
 
+_NO_ROWS = "Cross-validation from moments keeps no rows, so it has no held-out predictions."
+
 
 def summarise_fold(model: Estimates, held: Scatter) -> HeldOut:
     """What `summarise_held_out` keeps of a fold, less the scores of single rows."""
@@ -55,7 +57,7 @@ class MomentsCVResult(CVResult):
     ) -> Self:
         def stand_ins(fold: Scatter) -> np.ndarray:
             sd = safe_sqrt(safe_divide(np.diagonal(fold.y.products), fold.weight))
-            return whole.scatter.y.step_to(fold.y) + np.array([-sd, sd])
+            return np.array([-sd, sd]) + np.asarray(whole.scatter.y.step_to(fold.y))
 
         mean_weight = whole.total_weight / whole.n_samples
         held = np.arange(2 * len(folds)).reshape(-1, 2)
@@ -73,13 +75,11 @@ class MomentsCVResult(CVResult):
 
     @property
     def fold_predictions(self) -> NoReturn:
-        raise AttributeError(
-            "Cross-validation from moments keeps no rows, so it has no held-out predictions."
-        )
+        raise AttributeError(_NO_ROWS)
 
     @property
     def predictions(self) -> NoReturn:
-        self.fold_predictions  # noqa: B018
+        raise AttributeError(_NO_ROWS)
 
     def _report(self) -> Report:
         heading = f"Cross-validation: {self.n_samples} rows, {self.n_folds} folds"

@@ -44,18 +44,19 @@ def fit_scatter(
 
 
 def _training_set(scatter: Scatter, scalings: tuple[Scaling, Scaling]) -> CovarianceTrainingSet:
-    n_rows = scatter.n_rows.astype(scatter.weight.dtype)
+    total = jnp.asarray(scatter.weight)
+    n_rows = jnp.asarray(scatter.n_rows, total.dtype)
 
     def block(part: BlockScatter, scaling: Scaling) -> MomentsBlock:
         zeros = jnp.zeros_like(part.mean)
         stored = Stored(zeros[None][:0], part.mean + part.mean_correction, zeros + 1)
-        variance = jnp.maximum(jnp.diagonal(part.products), 0) / scatter.weight
+        variance = jnp.maximum(jnp.diagonal(part.products), 0) / total
         moments = ColumnMoments(zeros, variance, variance, n_rows)
         columns = describe_columns(stored, moments, scaling, _CANCELLATION_LIMIT)
         # The products are centred already. Without centring, the mean is put back as a row.
         rows, row_weight = columns.offset[None], -jnp.ones(1, zeros.dtype)
-        return MomentsBlock(stored, columns, 1, part.products, scatter.weight, rows, row_weight)
+        return MomentsBlock(stored, columns, 1, jnp.asarray(part.products), total, rows, row_weight)
 
     x, y = block(scatter.x, scalings[0]), block(scatter.y, scalings[1])
-    cross = scatter.cross / scatter.weight + jnp.outer(y.columns.offset, x.columns.offset)
+    cross = jnp.asarray(scatter.cross) / total + jnp.outer(y.columns.offset, x.columns.offset)
     return CovarianceTrainingSet(x, y, n_rows, cross * jnp.outer(y.columns.gain, x.columns.gain))

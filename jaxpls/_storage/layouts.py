@@ -1,0 +1,140 @@
+"""What can be saved, and the name of each of its parts in a file.
+
+The quoted names are the file format, and the keywords are the code's own fields. When a field is
+renamed or moved, change the keyword only. Any other change needs a migration.
+"""
+
+from typing import Any
+
+from .._boundary.display import Names
+from .._boundary.model import PLSModel
+from .._discriminant.classifier import Classifier
+from .._discriminant.coding import Classes
+from .._inference.monitor import Monitor
+from .._methods.canonical import Canonical
+from .._methods.method import Side
+from .._methods.regression import Regression
+from .._model.fitted import Estimates, FitOptions, FittedBlock
+from .._streaming.batches import Layout as BatchLayout
+from .._streaming.moments import Moments
+from .._streaming.scatter import BlockScatter, Scatter
+
+
+class Layout:
+    """A class, and for each of its fields a name in the file or a further layout."""
+
+    def __init__(self, cls: type, /, **fields: "str | Layout") -> None:
+        self.cls, self.fields = cls, fields
+
+    @property
+    def names(self) -> list[str]:
+        parts = (
+            part.names if isinstance(part, Layout) else [part] for part in self.fields.values()
+        )
+        return [name for names in parts for name in names]
+
+    def take_apart(self, instance: Any) -> dict[str, Any]:
+        values = {}
+        for field, part in self.fields.items():
+            value = getattr(instance, field)
+            values |= part.take_apart(value) if isinstance(part, Layout) else {part: value}
+        return values
+
+    def build(self, values: dict[str, Any]) -> Any:
+        fields = {
+            field: part.build(values) if isinstance(part, Layout) else values[part]
+            for field, part in self.fields.items()
+        }
+        if issubclass(self.cls, tuple):
+            return self.cls(**fields)
+        # As when a pytree is unflattened: a constructor would convert values, and refuse stacks.
+        instance = object.__new__(self.cls)
+        vars(instance).update(fields)
+        return instance
+
+
+def _fitted_block(block: str) -> Layout:
+    return Layout(
+        FittedBlock,
+        mean=f"{block}_mean",
+        scale=f"{block}_scale",
+        weight=f"{block}_column_weight",
+        spread=f"{block}_spread",
+        side=Layout(
+            Side,
+            weights=f"{block}_nested_weights",
+            loadings=f"{block}_nested_loadings",
+            rotations=f"{block}_nested_rotations",
+            score_sd=f"{block}_nested_score_sd",
+        ),
+    )
+
+
+def _block_scatter(block: str) -> Layout:
+    return Layout(
+        BlockScatter,
+        mean=f"{block}_mean",
+        mean_correction=f"{block}_mean_correction",
+        products=f"{block}_products",
+    )
+
+
+_NAMES = Layout(Names, x="x_names", y="y_names")
+
+CONTENTS = {
+    "PLSModel": Layout(
+        PLSModel,
+        estimates=Layout(
+            Estimates,
+            x=_fitted_block("x"),
+            y=_fitted_block("y"),
+            n_samples="n_samples",
+            n_effective="n_effective",
+            converged="converged",
+        ),
+        options=Layout(
+            FitOptions, method="method", center="center", scale="scale", scale_y="scale_y"
+        ),
+        y_is_vector="y_is_vector",
+        names=_NAMES,
+    ),
+    "Monitor": Layout(
+        Monitor,
+        model="model",
+        t2_limit="t2_limit",
+        spe_limit="spe_limit",
+        half_width="half_width",
+        confidence="confidence",
+        limits="limits",
+    ),
+    "Classifier": Layout(
+        Classifier,
+        model="model",
+        sharpness="sharpness",
+        confusion="confusion",
+        classes_=Layout(Classes, labels="classes", dtype="class_dtype"),
+    ),
+    "Moments": Layout(
+        Moments,
+        scatter=Layout(
+            Scatter,
+            n_rows="n_samples",
+            weight="total_weight",
+            x=_block_scatter("x"),
+            y=_block_scatter("y"),
+            cross="yx_products",
+        ),
+        layout=Layout(
+            BatchLayout, p="n_features", q="n_targets", names=_NAMES, y_is_vector="y_is_vector"
+        ),
+    ),
+}
+"""What a file may hold."""
+
+METHODS = {
+    "Regression": Layout(Regression),
+    "Canonical": Layout(Canonical),
+}
+
+LAYOUTS = CONTENTS | METHODS
+"""The only classes that loading ever builds."""
