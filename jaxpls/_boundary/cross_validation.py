@@ -92,7 +92,7 @@ def select_n_components(
 def cross_validate_problem(problem: Problem, splits: Splits, max_components: Any) -> CVResult:
     if max_components is None:
         max_components = min(DEFAULT_MAX_COMPONENTS, _most_components(problem, splits))
-    count = problem.read_components("max_components", max_components)
+    count = problem.read_components("max_components", max_components, splits)
     folds, q = splits.folds, problem.shape[2]
     n_folds, width = folds.held.shape
     require_memory(

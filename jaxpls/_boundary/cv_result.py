@@ -42,6 +42,9 @@ class CVResult(Reportable, Curves):
             ("components", formatted(range(self.max_components + 1), "d")),
             ("RMSECV", formatted(self.rmsecv_total, "#.4g")),
         ]
+        if self.held_out.paired_scores is not None:
+            correlation = "score correlation", formatted(self.score_correlation, ".3f")
+            return Report(heading, [columns[0], correlation])
         if len(self.y_names) == 1:
             columns.append(("SE", formatted(self.standard_error[:, 0], "#.3g")))
         columns.append(("Q2", formatted(self.q2_total, ".3f")))

@@ -38,7 +38,7 @@ def fit_problem(problem: Problem, n_components: int) -> PLSModel:
         estimates = jax.tree.map(lambda part: part[0, ...], stack).first(n_components)
     warn_unless_converged(estimates.converged)
     names = Names(problem.x.columns, problem.y.columns)
-    return PLSModel(estimates, problem.options, problem.y_is_vector, names)
+    return PLSModel(estimates, problem.options, problem.y_is_vector, names, problem.missing)
 
 
 def summarise_model(

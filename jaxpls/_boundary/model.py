@@ -8,16 +8,22 @@ import equinox as eqx
 import jax
 import numpy as np
 
+from .._methods.opls import OPLS
 from .._model import rows as algebra
 from .._model.fitted import Estimates, FittedModel
-from ..kernels._arithmetic import AnyArray, matmul
+from .._model.imputation import fill_holes
+from ..kernels._arithmetic import AnyArray, matmul, namespace, safe_divide
 from .checks import is_traced, read_count, require_memory
 from .display import Names, Report, Reportable, formatted, labelled_frame, labels
+from .holes import may_have_holes
 from .new_rows import apply_to_rows
+from .options import read_missing
+from .tables import Table
 
 _FRAME_AXES = {
     "coef": "xy",
     "vip": "x",
+    "selectivity_ratio": "xy",
     "r2x_per_column": "cx",
     "r2y_per_column": "cy",
     **{f"{b}_{part}": f"{b}a" for b in "xy" for part in ("weights", "loadings", "rotations")},
@@ -28,10 +34,12 @@ class PLSModel(Reportable, FittedModel):
     """A fitted PLS model: an immutable pytree that holds nothing whose size grows with n.
 
     Methods take rows in original units and return the kind of array they were given. The columns
-    of a data frame are matched by name.
+    of a data frame are matched by name. With `missing="skip"`, the default of a model fitted that
+    way, holes in X are filled by trimmed score regression.
     """
 
     names: Names = eqx.field(static=True)
+    missing: str = eqx.field(static=True, default="error")
 
     __repr__ = Reportable.__repr__
 
@@ -45,23 +53,34 @@ class PLSModel(Reportable, FittedModel):
         """The names of Y's columns: those of the data frame, or y0, y1, ..."""
         return labels(self.names.y, "y", self.y_mean.shape[-1])
 
-    def predict(self, X: Any, n_components: Any = None) -> Any:
+    def predict(self, X: Any, n_components: Any = None, *, missing: str | None = None) -> Any:
         """Predict Y (n x q) from the first `n_components`, which may be traced. 0 is the mean."""
-        return self._on_x(algebra.predict, X, n_components, ends_in_targets=True)
+        return self._on_x(
+            lambda model, rows: self._like_y(algebra.predict(model, rows)),
+            X,
+            missing,
+            row_axis=-1 if self.y_is_vector else -2,
+            n_components=n_components,
+        )
 
-    def predict_path(self, X: Any) -> Any:
+    def predict_path(self, X: Any, *, missing: str | None = None) -> Any:
         """Predictions from 0, 1, 2, ... components: (A + 1) x n x q."""
+        skips = self._skips(missing)
 
-        def path(model: Estimates, rows: AnyArray) -> AnyArray:
-            size = (self.n_components + 1) * len(rows) * model.y.mean.size * rows.dtype.itemsize
+        def path(rows: AnyArray) -> AnyArray:
+            model, counts = self.estimates, range(self.n_components + 1)
+            size = len(counts) * len(rows) * model.y.mean.size * rows.dtype.itemsize
             require_memory(2 * size, "The predictions", "Pass fewer rows at a time.")
-            return algebra.predict_path(model, rows)
+            if not skips:
+                return self._like_y(algebra.predict_path(model, rows))
+            each = [algebra.predict(m, fill_holes(m, rows)) for m in map(model.first, counts)]
+            return self._like_y(namespace(*each).stack(each, axis=-3))
 
-        return self._on_x(path, X, ends_in_targets=True)
+        return self._read_x(path, X, -1 if self.y_is_vector else -2, skips)
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Any, *, missing: str | None = None) -> Any:
         """The X scores: n x A."""
-        return self._on_x(lambda m, rows: algebra.project(m.x, self.x_rotations, rows), X)
+        return self._on_x(lambda m, rows: algebra.project(m.x, self.x_rotations, rows), X, missing)
 
     def transform_y(self, Y: Any) -> Any:
         """The Y scores: n x A."""
@@ -87,13 +106,47 @@ class PLSModel(Reportable, FittedModel):
             block.mean,
         )
 
-    def t2(self, X: Any) -> Any:
-        """Hotelling's T2: each row's squared distance from the centre, in score deviations."""
-        return self._on_x(algebra.t2, X, row_axis=-1)
+    def remove_orthogonal(self, X: Any, *, missing: str | None = None) -> Any:
+        """For `OPLS`: X, in original units, less the part that is orthogonal to y."""
+        if not isinstance(self.method, OPLS):
+            raise ValueError("remove_orthogonal needs a model fitted with method=OPLS().")
 
-    def spe(self, X: Any) -> Any:
+        def filtered(model: Estimates, rows: AnyArray) -> AnyArray:
+            scores = algebra.project(model.x, self.x_rotations[..., 1:], rows)
+            orthogonal = matmul(scores, self.x_loadings[..., 1:].mT)
+            return rows - safe_divide(orthogonal, model.x.gain[..., None, :])
+
+        return self._on_x(filtered, X, missing)
+
+    def t2(self, X: Any, *, missing: str | None = None) -> Any:
+        """Hotelling's T2: each row's squared distance from the centre, in score deviations."""
+        return self._on_x(algebra.t2, X, missing, row_axis=-1)
+
+    def spe(self, X: Any, *, missing: str | None = None) -> Any:
         """Each row's sum of squared residuals in preprocessed X."""
-        return self._on_x(algebra.spe, X, row_axis=-1)
+        return self._on_x(algebra.spe, X, missing, row_axis=-1)
+
+    def leverage(self, X: Any, *, missing: str | None = None) -> Any:
+        """The diagonal of T (T'T)^-1 T'. It leaves out the 1 / n that the mean adds."""
+        return self._on_x(algebra.leverage, X, missing, row_axis=-1)
+
+    def score_contributions(self, X: Any, *, missing: str | None = None) -> Any:
+        """What each feature adds to each score: n x p x A. Summed over p it is `transform`."""
+
+        def contributions(model: Estimates, rows: AnyArray) -> AnyArray:
+            size = rows.size * self.n_components * rows.dtype.itemsize
+            require_memory(size, "The contributions", "Pass fewer rows at a time.")
+            return algebra.preprocess(model.x, rows)[..., None] * self.x_rotations[..., None, :, :]
+
+        return self._on_x(contributions, X, missing, row_axis=-3)
+
+    def t2_contributions(self, X: Any, *, missing: str | None = None) -> Any:
+        """What each feature adds to `t2`: n x p. Single terms can be negative."""
+        return self._on_x(algebra.t2_contributions, X, missing)
+
+    def spe_contributions(self, X: Any, *, missing: str | None = None) -> Any:
+        """What each feature adds to `spe`, which is its squared residual: n x p."""
+        return self._on_x(lambda model, rows: algebra.x_residuals(model, rows) ** 2, X, missing)
 
     def truncate(self, n_components: Any) -> Self:
         """The model with its first `n_components`. A traced count zeroes the others instead."""
@@ -127,21 +180,29 @@ class PLSModel(Reportable, FittedModel):
             raise TypeError(f"n_components must be one integer, not {jax.typeof(count)}.")
         return self.estimates.first(count)
 
+    def _skips(self, missing: str | None) -> bool:
+        return read_missing(self.missing if missing is None else missing) == "skip"
+
     def _on_x(
         self,
         function: Callable[[Estimates, AnyArray], AnyArray],
         X: Any,
-        n_components: Any = None,
-        ends_in_targets: bool = False,
+        missing: str | None = None,
         row_axis: int = -2,
+        n_components: Any = None,
     ) -> Any:
-        estimates = self._first(n_components)
-        if ends_in_targets and self.y_is_vector:
-            compute, row_axis = (lambda rows: function(estimates, rows)[..., 0]), -1
-        else:
-            compute = lambda rows: function(estimates, rows)  # noqa: E731
-        mean = estimates.x.mean
-        return apply_to_rows(compute, "X", X, mean.shape[-1], self.names.x, mean, row_axis)
+        model, skips = self._first(n_components), self._skips(missing)
+
+        def compute(rows: AnyArray) -> AnyArray:
+            has_holes = skips and may_have_holes(Table("X", rows))
+            return function(model, fill_holes(model, rows) if has_holes else rows)
+
+        return self._read_x(compute, X, row_axis, skips)
+
+    def _read_x(self, compute: Callable, X: Any, row_axis: int, allow_holes: bool) -> Any:
+        mean = self.x_mean
+        width = mean.shape[-1]
+        return apply_to_rows(compute, "X", X, width, self.names.x, mean, row_axis, allow_holes)
 
     def _report(self) -> Report:
         heading = (

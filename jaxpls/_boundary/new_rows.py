@@ -9,6 +9,7 @@ import numpy as np
 
 from ..kernels._arithmetic import AnyArray, namespace
 from .checks import is_traced, require_finite
+from .holes import may_have_holes, require_no_empty
 from .placement import Mode, mode_of
 from .tables import Table, positions_of, read_table
 
@@ -23,12 +24,15 @@ def apply_to_rows(
     columns: tuple[str, ...] | None,
     model_leaf: AnyArray,
     row_axis: int = -2,
+    allow_holes: bool = False,
 ) -> Any:
     """Run `compute` on `data` as an n x `width` matrix. A lone row loses `row_axis` again."""
     table = read_table(name, data, columns)
     mode = mode_of((table,))
     with (mode if mode is Mode.TENSOR else Mode.TRACED).computing():
         table, is_lone_row = _as_rows(table, width, columns)
+        if allow_holes and may_have_holes(table):
+            require_no_empty(table, 0)
         rows = table.values
         if mode is Mode.HOST and isinstance(model_leaf, np.ndarray):
             wide = rows.dtype.kind == "f" and rows.dtype.itemsize > 4
@@ -40,15 +44,21 @@ def apply_to_rows(
             result = compute(rows)
         # Any NaN or infinity in a row reaches its result, which is far smaller to search.
         if is_traced(result):
-            require_finite(table, _MISSING_ADVICE)
             result = jnp.where(jnp.isinf(result), jnp.nan, result)
-        elif not (result.size and namespace(result).isfinite(result).all()):
+        if not allow_holes and not _is_known_finite(result):
             require_finite(table, _MISSING_ADVICE)
         if is_lone_row:
             result = result.squeeze(row_axis)
         if table.export:
             return table.export(result)
     return np.array(result) if mode is Mode.HOST and _is_concrete_jax(result) else result
+
+
+def _is_known_finite(result: AnyArray) -> bool:
+    if is_traced(result) or not result.size:
+        return False
+    with jax.core.eval_context():
+        return bool(namespace(result).isfinite(result).all())
 
 
 def _is_concrete_jax(array: AnyArray) -> bool:

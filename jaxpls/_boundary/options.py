@@ -1,6 +1,6 @@
 """The keywords of every function that fits."""
 
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 import jax.numpy as jnp
 import numpy as np
@@ -15,7 +15,7 @@ from .tables import Table, positions_of, read_table
 
 
 class Options(TypedDict, total=False):
-    """Keywords that every function that fits accepts. All but `method`'s type may be traced."""
+    """Keywords that every function that fits accepts. Their numbers may be traced."""
 
     method: Method
     """The member of the PLS family. Default `Regression()`."""
@@ -29,6 +29,8 @@ class Options(TypedDict, total=False):
     """A weight for each row, as if it were repeated. 0 drops it."""
     feature_weight: Any
     """A factor for each column of X, applied after scaling. 0 drops it."""
+    missing: Literal["error", "skip"]
+    """Whether NaN is an error (default), or the fit uses the observed cells."""
 
 
 _REGRESSION = Regression()
@@ -48,6 +50,12 @@ def read_fit_options(options: Options, dtype: np.dtype) -> FitOptions:
     scale_y = options.get("scale_y")
     scale_y = scale if scale_y is None else _read_power("scale_y", scale_y, dtype)
     return FitOptions(method, center.astype(bool), scale, scale_y)
+
+
+def read_missing(missing: Any) -> str:
+    if not isinstance(missing, str) or missing not in ("error", "skip"):
+        raise ValueError(f'missing must be "error" or "skip", not {missing!r}.')
+    return missing
 
 
 def read_sample_weight(data: Any, x: Table, dtype: np.dtype) -> Float[AnyArray, " n"]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._operators.covariance_route import CovarianceRoute, FoldCovarianceRoute
 from .._operators.data_route import DataRoute, PrivateDataRoute
+from .._operators.observed_route import ObservedRoute
 from .._operators.training_set import Route
 from .staging import round_up
 
@@ -23,6 +24,7 @@ class Workload(NamedTuple):
     keeps_vectors: bool
     """Whether weights and loadings are kept. They need more digits than predictions do."""
     dtype: np.dtype
+    has_holes: bool = False
 
 
 class Machine(NamedTuple):
@@ -64,6 +66,8 @@ def plan_routes(work: Workload, device: Any) -> tuple[Route, ...]:
 
     refresh_ratio = 8.0 if work.keeps_vectors else float(np.finfo(work.dtype).eps ** -0.25)
     data_state = (a + 3 * q + 4) * n + (vectors if work.keeps_vectors else (4 * q + 8) * p)
+    if work.has_holes:
+        return (ObservedRoute(batch_size(data_state + 4 * n * p), block_rows, refresh_ratio),)
     data = DataRoute(batch_size(data_state, least=64), block_rows, refresh_ratio)
     own_work = n_folds * a * stream((2 * a + 3 * q) * n + 4 * q * p)
     data_seconds = own_work + n_folds / data.batch_size * (

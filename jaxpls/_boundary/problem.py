@@ -8,15 +8,23 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, PyTree
 
+from .._methods.method import Method
 from .._model.fitted import FitOptions
 from .._operators.columns import Scaling
 from .._operators.dataset import Dataset
-from .._resampling.folds import Splits
+from .._resampling.folds import Splits, no_split
 from .._resampling.sweep import Program, Settings, Summarise, sweep_eagerly, sweep_traced
 from ..kernels._arithmetic import AnyArray
 from . import staging
-from .checks import read_count, require_finite, require_same_rows
-from .options import Options, read_feature_weight, read_fit_options, read_sample_weight
+from .checks import is_traced, read_count, require_finite, require_same_rows
+from .holes import may_have_holes, require_no_empty
+from .options import (
+    Options,
+    read_feature_weight,
+    read_fit_options,
+    read_missing,
+    read_sample_weight,
+)
 from .placement import Mode, device_of, float_type, mode_of
 from .planning import Workload, plan_routes
 from .tables import Table, read_table
@@ -34,18 +42,24 @@ class Problem:
     feature_weight: Float[AnyArray, " p"]
     mode: Mode
     dtype: np.dtype
+    missing: str = "error"
+    has_holes: bool = False
 
     @property
     def shape(self) -> tuple[int, int, int]:
         n, p = self.x.values.shape
         return n, p, self.y.values.shape[1]
 
-    def read_components(self, name: str, count: Any) -> int:
+    def read_components(self, name: str, count: Any, splits: Splits | None = None) -> int:
+        """Check `count`, and that the method has a meaning on the training rows of `splits`."""
         n, p, q = self.shape
         method = self.options.method
-        reason = f"with {type(method).__name__}() on {n} rows, {p} features and {q} target(s)"
+        reason = f"with this {type(method).__name__} on {n} rows, {p} features and {q} target(s)"
         count = read_count(name, count, 0, method.most_components(n, p, q), reason)
-        if objection := method.objection(n, p, q, count):
+        weight = _known_or_ones(self.sample_weight)
+        n_training = (splits or no_split()).folds.training_rows(weight).min()
+        in_use = np.count_nonzero(_known_or_ones(self.feature_weight))
+        if objection := method.objection(int(n_training), int(in_use), q, count):
             raise ValueError(objection)
         return count
 
@@ -76,6 +90,7 @@ class Problem:
             splits.n_covering,
             keeps_vectors,
             self.dtype,
+            self.has_holes,
         )
         plan, program = plan_routes(work, device), Program(summarise, capacity)
         method, center, scale, scale_y = self.options
@@ -111,9 +126,45 @@ def read_problem(X: Any, Y: Any, options: Options) -> Problem:
         fit_options = read_fit_options(options, dtype)
         sample_weight = read_sample_weight(options.get("sample_weight"), x, dtype)
         feature_weight = read_feature_weight(options.get("feature_weight"), x, dtype)
-        require_finite(x, MISSING_ADVICE)
-        require_finite(y, MISSING_ADVICE)
-    return Problem(x, y, y_is_vector, fit_options, sample_weight, feature_weight, mode, dtype)
+        missing = read_missing(options.get("missing", "error"))
+        if missing == "skip":
+            has_holes = _check_holes(x, y, fit_options.method, sample_weight, feature_weight)
+        else:
+            has_holes = False
+            require_finite(x, MISSING_ADVICE)
+            require_finite(y, MISSING_ADVICE)
+    return Problem(
+        x,
+        y,
+        y_is_vector,
+        fit_options,
+        sample_weight,
+        feature_weight,
+        mode,
+        dtype,
+        missing,
+        has_holes,
+    )
+
+
+def _check_holes(
+    x: Table, y: Table, method: Method, sample_weight: AnyArray, feature_weight: AnyArray
+) -> bool:
+    if not any([may_have_holes(x), may_have_holes(y)]):
+        return False
+    if not method.skips_missing:
+        raise ValueError(
+            f'{type(method).__name__} has no form for data with holes, so missing="skip" cannot '
+            "help. Use Regression, OPLS, Sparse or Canonical, or fill the holes first."
+        )
+    require_no_empty(x, 0, _known_or_ones(sample_weight) > 0)
+    require_no_empty(x, 1, _known_or_ones(feature_weight) > 0)
+    require_no_empty(y, 1)
+    return True
+
+
+def _known_or_ones(weight: AnyArray) -> np.ndarray:
+    return np.ones(len(weight)) if is_traced(weight) else np.asarray(weight)
 
 
 def _as_matrix(table: Table) -> Table:

@@ -2,9 +2,7 @@
 
 from typing import ClassVar
 
-from jaxtyping import Array, Int, PyTree
-
-from .method import Direction, Method, State, strongest_direction
+from .method import Method
 
 
 class Canonical(Method):
@@ -15,6 +13,3 @@ class Canonical(Method):
 
     symmetric: ClassVar[bool] = True
     deflates_y_by_own_scores: ClassVar[bool] = True
-
-    def choose(self, state: State, index: Int[Array, ""]) -> tuple[Direction, PyTree]:
-        return strongest_direction(state.remainder.cross), None

@@ -2,7 +2,7 @@
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Int
+from jaxtyping import Array, ArrayLike, Bool, Int
 
 from .. import kernels
 from .._operators.training_set import Factor, Remainder, TrainingSet
@@ -17,7 +17,7 @@ def extract_components(
 
     def add_component(index: Int[Array, ""], state: State) -> State:
         # Weights.
-        direction, memory = method.choose(state, index)
+        direction, memory = method.choose(training, state, index)
         # X scores and loadings.
         x = training.x.extract(state.x, direction.x)
         # Y scores and loadings.
@@ -51,7 +51,7 @@ def extract_components(
             memory,
             n_effective=state.n_effective + supported.astype(jnp.int32),
             converged=state.converged & (~supported | direction.converged),
-            trusted=state.trusted & (~running | sure),
+            trusted=state.trusted & (~running | (sure & direction.resolved)),
         )
 
     remainder = training.start()
@@ -66,8 +66,18 @@ def extract_components(
     )
     if count is None:
         indices = jnp.arange(capacity, dtype=jnp.int32)
-        return jax.lax.scan(lambda state, i: (add_component(i, state), None), start, indices)[0]
-    return jax.lax.fori_loop(jnp.int32(0), count, add_component, start)
+        end = jax.lax.scan(lambda state, i: (add_component(i, state), None), start, indices)[0]
+    else:
+        end = jax.lax.fori_loop(jnp.int32(0), count, add_component, start)
+    return _spoil_unless(method.is_defined(training), end)
+
+
+def _spoil_unless(is_defined: ArrayLike, state: State) -> State:
+    if is_defined is True:
+        return state
+    factor = jnp.where(is_defined, 1, jnp.nan).astype(state.x.variance.dtype)
+    x, y = jax.tree.map(lambda part: part * factor, (state.x, state.y))
+    return state._replace(x=x, y=y)
 
 
 def _has_signal(

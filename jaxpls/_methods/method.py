@@ -1,9 +1,10 @@
-"""What a method is. To add one, subclass `Method` and write `choose`."""
+"""What a method is. To add one, subclass `Method` and override what differs."""
 
-from abc import abstractmethod
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import equinox as eqx
+import jax
+import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PyTree
 
 from .. import kernels
@@ -32,6 +33,8 @@ class Direction(NamedTuple):
     covariance: Float[Array, ""]
     """Of the scores. The fit ends when this is down to rounding."""
     converged: ArrayLike = True
+    resolved: ArrayLike = True
+    """False asks for a safer route."""
 
 
 class Side(NamedTuple):
@@ -43,10 +46,26 @@ class Side(NamedTuple):
     score_sd: Float[AnyArray, "*stack a"]
 
 
-def strongest_direction(cross: Float[Array, "q p"]) -> Direction:
-    """The leading singular pair of Y'X."""
-    x_weights, y_weights = kernels.singular_pair(cross.T)
-    return Direction(x_weights, y_weights, matmul(y_weights, kernels.scores(cross, x_weights)))
+def direction_for(
+    cross: Float[Array, "q p"],
+    x_weights: Float[Array, " p"],
+    y_weights: Float[Array, " q"],
+    converged: ArrayLike = True,
+) -> Direction:
+    covariance = matmul(y_weights, kernels.scores(cross, x_weights))
+    return Direction(x_weights, y_weights, covariance, converged)
+
+
+def scores_of_weights(x: Side) -> Float[AnyArray, "*stack a a"]:
+    """P'W, which is unit upper triangular: undeflated X times W is T (P'W)."""
+    xp = namespace(x.weights)
+    above = xp.triu(matmul(x.loadings.mT, x.weights), 1)
+    return above + xp.broadcast_to(xp.eye(above.shape[-1], dtype=above.dtype), above.shape)
+
+
+def known_value(setting: Any) -> np.ndarray | None:
+    """One of a method's numbers, or None if it is traced."""
+    return None if isinstance(setting, jax.core.Tracer) else np.asarray(setting)
 
 
 class Method(eqx.Module):
@@ -55,6 +74,8 @@ class Method(eqx.Module):
     symmetric: ClassVar[bool] = False
     """Whether it treats X and Y alike, rather than being built to predict Y."""
     deflates_y_by_own_scores: ClassVar[bool] = False
+    skips_missing: ClassVar[bool] = True
+    """Whether it is a NIPALS method, and so has a form for data with holes."""
 
     def most_components(self, n: int, p: int, q: int) -> int:
         return min(n, p, q) if self.symmetric else min(n, p)
@@ -63,13 +84,23 @@ class Method(eqx.Module):
         """Why the method has no meaning on such data, if it has none."""
         return None
 
+    def is_defined(self, training: TrainingSet) -> ArrayLike:
+        """`objection` for traced values, which cannot raise. If False, the fit is NaN."""
+        return True
+
     def start(self, training: TrainingSet, remainder: Remainder, capacity: int) -> PyTree:
         """The first value of `State.memory`."""
         return None
 
-    @abstractmethod
-    def choose(self, state: State, index: Int[Array, ""]) -> tuple[Direction, PyTree]:
-        """The weights of component `index`, and the new memory."""
+    def choose(
+        self, training: TrainingSet, state: State, index: Int[Array, ""]
+    ) -> tuple[Direction, PyTree]:
+        """The weights of component `index`, and the new memory.
+
+        By default they are the leading singular vectors of the deflated X'Y.
+        """
+        pair = training.leading_pair(state.remainder, state.x)
+        return direction_for(state.remainder.cross, *pair), None
 
     def present_x(self, x: Side) -> Side:
         """The X vectors as the method defines them, given the nested, orthogonal ones."""

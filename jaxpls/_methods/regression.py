@@ -1,9 +1,7 @@
 """PLS regression."""
 
-from jaxtyping import Array, Int, PyTree
-
 from ..kernels._arithmetic import namespace
-from .method import Direction, Method, Side, State, strongest_direction
+from .method import Method, Side
 
 
 class Regression(Method):
@@ -11,9 +9,6 @@ class Regression(Method):
 
     Wold, Sjöström and Eriksson (2001), Chemom. Intell. Lab. Syst. 58, 109-130.
     """
-
-    def choose(self, state: State, index: Int[Array, ""]) -> tuple[Direction, PyTree]:
-        return strongest_direction(state.remainder.cross), None
 
     def present_y(self, y: Side, x: Side) -> Side:
         # As in NIPALS, the Y weights are not normalised, which makes them the Y loadings.

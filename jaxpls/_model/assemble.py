@@ -5,9 +5,8 @@ from jaxtyping import Array, Float
 
 from .. import kernels
 from .._methods.method import Method, Side, State
-from .._operators.columns import Columns
-from .._operators.training_set import Factor, TrainingSet
-from ..kernels._arithmetic import safe_sqrt
+from .._operators.training_set import Block, Factor, TrainingSet
+from ..kernels._arithmetic import safe_divide, safe_sqrt
 from .fitted import Estimates, FittedBlock
 
 
@@ -20,7 +19,8 @@ def assemble_estimates(method: Method, training: TrainingSet, state: State) -> E
     sign = kernels.weight_sign(state.x.weights)[:, None]
     ddof_factor = jnp.sqrt(training.n_rows / (training.n_rows - 1))
 
-    def block(columns: Columns, factors: Factor, score_size: Array) -> FittedBlock:
+    def fitted(block: Block, factors: Factor, score_size: Array) -> FittedBlock:
+        columns = block.columns
         side = Side(
             weights=(sign * factors.weights).T,
             loadings=(sign * factors.loadings).T * (columns.size / score_size),
@@ -28,11 +28,21 @@ def assemble_estimates(method: Method, training: TrainingSet, state: State) -> E
             score_sd=safe_sqrt(factors.variance) * score_size * ddof_factor,
         )
         spread = columns.spread * columns.size * ddof_factor
-        return FittedBlock(columns.mean, columns.scale, columns.weight, spread, side)
+        explained = safe_divide(factors.loadings, columns.spread[None]) ** 2
+        explained = (explained * block.score_variance_per_column(factors)).T
+        return FittedBlock(
+            columns.mean,
+            columns.scale,
+            columns.weight,
+            spread,
+            side,
+            explained,
+            block.observed_share(),
+        )
 
     return Estimates(
-        block(training.x.columns, state.x, training.x.columns.size),
-        block(training.y.columns, state.y, y_score_size(method, training)),
+        fitted(training.x, state.x, training.x.columns.size),
+        fitted(training.y, state.y, y_score_size(method, training)),
         training.n_rows.astype(jnp.int32),
         state.n_effective,
         state.converged,

@@ -6,7 +6,15 @@ import equinox as eqx
 from jaxtyping import ArrayLike, Bool, Float, Int
 
 from .._methods.method import Method, Side
-from ..kernels._arithmetic import AnyArray, matmul, namespace, running_total, safe_divide, safe_sqrt
+from ..kernels._arithmetic import (
+    AnyArray,
+    epsilon,
+    matmul,
+    namespace,
+    running_total,
+    safe_divide,
+    safe_sqrt,
+)
 
 
 class FittedBlock(NamedTuple):
@@ -20,6 +28,9 @@ class FittedBlock(NamedTuple):
     """Root sum of squares over n - 1 of each preprocessed column."""
     side: Side
     """Nested components with orthogonal scores. A method may present them otherwise."""
+    explained: Float[AnyArray, "*stack p a"]
+    """The share of each column's sum of squares that each component removes."""
+    observed_share: Float[AnyArray, "*stack p"]
 
     @property
     def gain(self) -> Float[AnyArray, "*stack p"]:
@@ -27,12 +38,12 @@ class FittedBlock(NamedTuple):
 
     @property
     def r2_per_column(self) -> Float[AnyArray, "*stack counts p"]:
-        explained = self.side.loadings.mT * self.side.score_sd[..., None]
-        return running_total(safe_divide(explained, self.spread[..., None, :]) ** 2, axis=-2)
+        return running_total(self.explained.mT, axis=-2)
 
     @property
     def r2(self) -> Float[AnyArray, "*stack counts"]:
         relative = safe_divide(self.spread, self.spread.max(axis=-1, keepdims=True)) ** 2
+        relative = relative * self.observed_share
         share = safe_divide(relative, relative.sum(axis=-1, keepdims=True))
         return (self.r2_per_column * share[..., None, :]).sum(axis=-1)
 
@@ -73,9 +84,12 @@ class Estimates(NamedTuple):
             factor = xp.where((count >= 0) & (count <= capacity), kept, xp.nan)
             return vectors * xp.broadcast_to(factor, vectors.shape)
 
+        def cut_block(block: FittedBlock) -> FittedBlock:
+            return block._replace(side=Side(*map(cut, block.side)), explained=cut(block.explained))
+
         return self._replace(
-            x=self.x._replace(side=Side(*map(cut, self.x.side))),
-            y=self.y._replace(side=Side(*map(cut, self.y.side))),
+            x=cut_block(self.x),
+            y=cut_block(self.y),
             n_effective=xp.minimum(self.n_effective, count).astype(self.n_effective.dtype),
         )
 
@@ -218,6 +232,22 @@ class FittedModel(eqx.Module):
         share = safe_divide(explained, explained.sum(axis=-1, keepdims=True))
         in_use = (x.weight != 0).sum(axis=-1, keepdims=True, dtype=share.dtype)
         return safe_sqrt(in_use * (x.side.weights**2 * share[..., None, :]).sum(axis=-1))
+
+    @property
+    def selectivity_ratio(self) -> Float[AnyArray, "p *q"]:
+        """Each feature's explained over residual variance, when regressed on a fitted target."""
+        x, y = self.estimates.x, self.estimates.y
+        # Scores are orthogonal, so a fitted target is their sum with these unit-length weights.
+        fitted = (
+            safe_divide(x.side.score_sd, x.side.score_sd[..., :1])[..., None, :] * y.side.loadings
+        )
+        fitted = safe_divide(fitted, abs(fitted).sum(axis=-1, keepdims=True))
+        fitted = safe_divide(fitted, safe_sqrt((fitted**2).sum(axis=-1, keepdims=True)))
+        correlation = safe_divide(
+            x.side.loadings * x.side.score_sd[..., None, :], x.spread[..., None]
+        )
+        explained = matmul(correlation, fitted.mT) ** 2
+        return self._like_y(explained / (1 - explained).clip(min=epsilon(explained)))
 
     @property
     def _x_side(self) -> Side:

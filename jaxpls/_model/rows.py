@@ -51,6 +51,20 @@ def t2(model: Estimates, rows: Float[AnyArray, "n p"]) -> Float[AnyArray, "*stac
     return (safe_divide(nested_scores(model, rows), score_sd) ** 2).sum(axis=-1)
 
 
+def leverage(model: Estimates, rows: Float[AnyArray, "n p"]) -> Float[AnyArray, "*stack n"]:
+    """Leverage about the centre: the diagonal of T (T'T)^-1 T'."""
+    distance = t2(model, rows)
+    return distance / (model.n_samples[..., None] - 1).astype(distance.dtype)
+
+
+def t2_contributions(
+    model: Estimates, rows: Float[AnyArray, "n p"]
+) -> Float[AnyArray, "*stack n p"]:
+    preprocessed, side = preprocess(model.x, rows), model.x.side
+    rotations = safe_divide(side.rotations, side.score_sd[..., None, :])
+    return preprocessed * matmul(matmul(preprocessed, rotations), rotations.mT)
+
+
 def x_residuals(model: Estimates, rows: Float[AnyArray, "n p"]) -> Float[AnyArray, "*stack n p"]:
     preprocessed, side = preprocess(model.x, rows), model.x.side
     return preprocessed - matmul(matmul(preprocessed, side.rotations), side.loadings.mT)

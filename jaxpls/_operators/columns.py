@@ -26,7 +26,7 @@ class ColumnMoments(NamedTuple):
     mean_square: Float[Array, " p"]
     largest_term: Float[Array, " p"]
     """The mean square before anything was subtracted from it, which sets its rounding error."""
-    n_rows: Float[Array, ""]
+    n_rows: Float[Array, "*#p"]
 
 
 class Columns(NamedTuple):

@@ -43,11 +43,15 @@ class CovarianceBlock(Block):
     def n_scores(self) -> int:
         return 0
 
+    def covariance_with(self, vector: Float[Array, " p"]) -> Float[Array, " p"]:
+        """The working block's covariance times `vector`."""
+        gained = vector * self.columns.gain
+        removed = matmul(self.row_weight * kernels.scores(self.rows, gained), self.rows)
+        return (matmul(gained, self.gram) * (1 / self.total) - removed) * self.columns.gain
+
     def extract(self, earlier: Factor, weights: Float[Array, " p"]) -> Factor:
         rotation = kernels.rotation(weights, matmul(earlier.loadings, weights), earlier.rotations)
-        gained = rotation * self.columns.gain
-        removed = matmul(self.row_weight * kernels.scores(self.rows, gained), self.rows)
-        covariance = (matmul(gained, self.gram) * (1 / self.total) - removed) * self.columns.gain
+        covariance = self.covariance_with(rotation)
         variance = matmul(rotation, covariance)
         noise = weights * self.columns.noise
         variance = jnp.where(variance > matmul(noise, noise), variance, 0)
@@ -57,6 +61,15 @@ class CovarianceBlock(Block):
     def resolves(self, factor: Factor) -> Bool[Array, ""]:
         terms = matmul(factor.rotations**2 + factor.weights**2, self.columns.magnitude**2)
         return terms < _CANCELLATION_LIMIT * factor.variance
+
+    def spanning_basis(
+        self, ridge: Float[Array, ""]
+    ) -> tuple[Float[Array, "p p"], Float[Array, "p p"]]:
+        magnitude = jax.lax.stop_gradient(self.columns.magnitude)
+        length = safe_divide(jnp.sign(magnitude), jnp.sqrt(magnitude**2 + ridge))
+        stored = self.gram / self.total - matmul(self.rows.T * self.row_weight[None], self.rows)
+        gain = length * self.columns.gain
+        return jnp.diag(length), stored * jnp.outer(gain, gain)
 
 
 @dataclass(frozen=True)

@@ -50,8 +50,26 @@ class DataBlock(Block):
     def scores_of(self, factors: Factor, rows: Int[Any, " h"]) -> Float[Array, "a h"]:
         return factors.scores[:, rows]
 
+    def spanning_basis(
+        self, ridge: Float[Array, ""]
+    ) -> tuple[Float[Array, "k p"], Float[Array, "k k"]]:
+        columns = self.working_columns()
+        # Any basis gives the same model, so the decomposition needs no derivative.
+        root_weight = jnp.sqrt(jax.lax.stop_gradient(self.row_weight))[None]
+        left, values, right = jnp.linalg.svd(
+            jax.lax.stop_gradient(columns) * root_weight, full_matrices=False
+        )
+        floor = 2 * (jnp.linalg.norm(self.columns.noise) + 8 * epsilon(values) * values[0])
+        length = jnp.where(values > floor, safe_divide(1, jnp.sqrt(values**2 + ridge)), 0)
+        if len(values) == len(columns):
+            basis = left.T * length[:, None]
+        else:  # Written as sums of rows, the basis follows them under differentiation.
+            basis = matmul(right * root_weight * safe_divide(length, values)[:, None], columns.T)
+        scores = matmul(basis, columns)
+        return basis, matmul(self._weighted(scores), scores.T)
+
     def working_columns(self) -> Float[Array, "p n"]:
-        return ((self.stored.values - self.columns.offset) * self.columns.gain).T
+        return (self.stored.values.T - self.columns.offset[:, None]) * self.columns.gain[:, None]
 
     def mean_square(self, vectors: Float[Array, "*k n"]) -> Float[Array, "*k"]:
         return jnp.sum(self._weighted(vectors) * vectors, axis=-1)
@@ -128,6 +146,8 @@ class DataRoute(Route):
     refresh_ratio: float
     """X'Y is recomputed, at the cost of one more product, when Y has shrunk by this factor."""
 
+    training_set_type = DataTrainingSet
+
     def training_set(
         self, data: Dataset, shared: PyTree, fold: Fold, scalings: tuple[Scaling, Scaling]
     ) -> TrainingSet:
@@ -136,7 +156,7 @@ class DataRoute(Route):
         n_rows = jnp.asarray(fold.training_rows(data.weight), weight.dtype)
         x = self._block(data.x, weight, n_rows, scalings[0])
         y = self._block(data.y, weight, n_rows, scalings[1])
-        return DataTrainingSet(x, y, n_rows, self.refresh_ratio)
+        return self.training_set_type(x, y, n_rows, self.refresh_ratio)
 
     def _block(self, stored: Stored, weight: Array, n_rows: Array, scaling: Scaling) -> DataBlock:
         largest = jnp.finfo(weight.dtype).max  # A held-out infinity would make 0 * inf.
@@ -160,8 +180,12 @@ class PrivateDataRoute(DataRoute):
 
     def _block(self, stored: Stored, weight: Array, n_rows: Array, scaling: Scaling) -> DataBlock:
         centred, shift = jax.lax.stop_gradient(kernels.center(stored.values, weight))
-        unit = jax.lax.stop_gradient(matmul(weight, jnp.abs(centred)))
-        unit = jnp.maximum(unit, epsilon(unit) * jnp.abs(shift))
-        unit = jnp.where(unit > 0, unit, 1)
+        unit = unit_for(matmul(weight, jnp.abs(centred)), shift)
         private = Stored((stored.values - shift) / unit, shift, unit)
         return super()._block(private, weight, n_rows, scaling)
+
+
+def unit_for(deviation: Float[Array, " p"], mean: Float[Array, " p"]) -> Float[Array, " p"]:
+    """A unit in which the squares of each column, and of its mean, stay in range."""
+    unit = jax.lax.stop_gradient(jnp.maximum(deviation, epsilon(mean) * jnp.abs(mean)))
+    return jnp.where(unit > 0, unit, 1)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PyTree
 
+from .. import kernels
 from ..kernels._arithmetic import matmul
 from .columns import Columns, Scaling
 from .dataset import Dataset, Fold, Stored
@@ -60,6 +61,15 @@ class Block(ABC):
     def resolves(self, factor: Factor) -> Bool[Array, ""]:
         """Whether this route had the digits to compute `factor`."""
 
+    @abstractmethod
+    def spanning_basis(
+        self, ridge: Float[Array, ""]
+    ) -> tuple[Float[Array, "k p"], Float[Array, "k k"]]:
+        """Vectors that span the block's rows, and the covariance of the scores that they give.
+
+        They are sized so that this covariance, with the ridge, has a diagonal near 1, or are zero.
+        """
+
     def no_factors(self, capacity: int) -> Factor:
         dtype, width = self.columns.gain.dtype, len(self.columns.gain)
         vectors = jnp.zeros((capacity, width), dtype)
@@ -70,7 +80,7 @@ class Block(ABC):
         """Multiply some rows of the working block, held out or not, by each of `vectors`."""
         offset, gain = self.columns.offset, self.columns.gain
         return map_over_rows(
-            lambda values: matmul((values - offset) * gain, vectors.T),
+            lambda values: matmul((values - offset[None]) * gain[None], vectors.T),
             self.stored.values,
             rows,
             self.block_rows,
@@ -79,12 +89,32 @@ class Block(ABC):
     def scores_of(self, factors: Factor, rows: Int[Any, " h"]) -> Float[Array, "a h"]:
         return self.project(factors.rotations, rows)
 
+    def original_rows(self, rows: Int[Any, " h"]) -> Float[Array, "h p"]:
+        """Some rows in the caller's units, with NaN for holes."""
+        return self.stored.values[rows] * self.stored.unit[None] + self.stored.shift[None]
+
+    def observed_share(self) -> Float[Array, " p"]:
+        """The weight of the training rows in which each column has a value."""
+        return jnp.ones_like(self.columns.gain)
+
+    def score_variance_per_column(self, factors: Factor) -> Float[Array, "a #p"]:
+        """The variance of the scores over the rows in which each column has a value."""
+        return factors.variance[:, None]
+
 
 @dataclass(frozen=True)
 class TrainingSet(ABC):
     x: Block
     y: Block
     n_rows: Float[Array, ""]
+
+    has_holes = False
+
+    def leading_pair(
+        self, remainder: Remainder, x_factors: Factor
+    ) -> tuple[Float[Array, " p"], Float[Array, " q"], Bool[Array, ""]]:
+        """The X and Y weights whose scores covary most, and whether they converged."""
+        return *kernels.singular_pair(remainder.cross.T), jnp.array(True)
 
     @abstractmethod
     def start(self) -> Remainder:

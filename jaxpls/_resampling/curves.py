@@ -4,8 +4,7 @@ import equinox as eqx
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from .._model.rows import prediction_path
-from ..kernels._arithmetic import AnyArray, matmul, namespace, safe_divide, safe_sqrt
+from ..kernels._arithmetic import AnyArray, matmul, namespace, running_total, safe_divide, safe_sqrt
 from .held_out import HeldOut
 
 
@@ -75,8 +74,22 @@ class Curves(eqx.Module):
         return safe_divide(error, 2 * self.rmsecv)
 
     @property
+    def score_correlation(self) -> Float[AnyArray, " counts"]:
+        """For symmetric methods: how the held-out X and Y scores of each component correlate.
+
+        It pools all folds, about each fold's training means. Entry 0 is 0.
+        """
+        x, y = self._unit_scores()
+        correlation = (x * y).sum(axis=(-3, -1))
+        xp = namespace(correlation)
+        return xp.concatenate([xp.zeros_like(self.press[..., :1, 0]), correlation], axis=-1)
+
+    @property
     def loss(self) -> Float[AnyArray, " counts"]:
-        """What selection minimises: 1 - Q2, with each target in its own units if Y is scaled."""
+        """What selection minimises: 1 - Q2, with each target in its own units if Y is scaled.
+
+        For symmetric methods it is `max_components` less the score correlations so far.
+        """
         return self._loss_and_error()[0]
 
     @property
@@ -87,7 +100,7 @@ class Curves(eqx.Module):
     @property
     def fold_predictions(self) -> Float[AnyArray, "folds counts h q"]:
         """Predictions for the rows `held[fold]`. Entries where `is_held` is False are padding."""
-        return prediction_path(self.held_out.scores, self.held_out.slopes, self.held_out.y_mean)
+        return self.held_out.predictions
 
     @property
     def predictions(self) -> Float[AnyArray, "counts n *q"]:
@@ -100,14 +113,7 @@ class Curves(eqx.Module):
         rows = rows.reshape(-1, rows.shape[-1])[0]
         order = xp.argsort(rows, stable=True)
         slot = order[xp.searchsorted(rows[order], xp.arange(n)).clip(max=len(rows) - 1)]
-        fold, position = slot // width, slot % width
-        scores = self.held_out.scores.mT[..., fold, position, :]
-        path = prediction_path(
-            scores[..., None],
-            self.held_out.slopes[..., fold, :, :],
-            self.held_out.y_mean[..., fold, :],
-        )
-        path = xp.swapaxes(path[..., 0, :], -3, -2)
+        path = self.held_out.predictions_at(slot // width, slot % width)
         path = xp.where((rows[slot] == xp.arange(n))[:, None], path, np.nan)
         return path[..., 0] if self.y_is_vector else path
 
@@ -118,9 +124,13 @@ class Curves(eqx.Module):
 
     @property
     def _cell_weight(self) -> Float[AnyArray, "n q"]:
-        return namespace(self.sample_weight).broadcast_to(
-            self.sample_weight[..., None], self.y.shape
-        )
+        xp = namespace(self.y, self.sample_weight)
+        return xp.where(xp.isnan(self.y), 0, self.sample_weight[..., None])
+
+    @property
+    def _observed_y(self) -> Float[AnyArray, "n q"]:
+        xp = namespace(self.y)
+        return xp.where(xp.isnan(self.y), 0, self.y)
 
     @property
     def _fold_weight(self) -> Float[AnyArray, "folds q"]:
@@ -128,7 +138,7 @@ class Curves(eqx.Module):
 
     @property
     def _tss(self) -> Float[AnyArray, " q"]:
-        weight, centred = self._cell_weight, self.y
+        weight, centred = self._cell_weight, self._observed_y
         for _ in range(2):  # The second pass makes a constant target exactly zero.
             mean = (weight * centred).sum(axis=-2) / weight.sum(axis=-2)
             centred = centred - mean[..., None, :]
@@ -142,8 +152,33 @@ class Curves(eqx.Module):
         pooled = safe_divide(1, tss.sum(axis=-1, keepdims=True))
         return namespace(tss, self.y_is_scaled).where(self.y_is_scaled[..., None], own, pooled)
 
+    def _unit_scores(self) -> tuple[Float[AnyArray, "folds a h"], Float[AnyArray, "folds a h"]]:
+        """Weighted X and Y scores, each component's with a sum of squares of 1 over all folds."""
+        if (paired := self.held_out.paired_scores) is None:
+            raise ValueError("score_correlation is for Canonical(), SVD() and CCA().")
+        paired = paired * safe_sqrt(self._of_held(self.sample_weight[..., None]))[..., None, :, :]
+        unit = safe_divide(paired, safe_sqrt((paired**2).sum(axis=(-4, -2), keepdims=True)))
+        return unit[..., 0], unit[..., 1]
+
+    def _row_losses(self) -> Float[AnyArray, "folds counts h"]:
+        """Each held-out row's share of `loss`."""
+        if self.held_out.paired_scores is None:
+            errors = self.fold_predictions - self._of_held(self._observed_y)[..., None, :, :]
+            weight = self._of_held(self._cell_weight) * self._target_weight[..., None, None, :]
+            return (errors * errors * weight[..., None, :, :]).sum(axis=-1)
+        weight = self._of_held(self.sample_weight[..., None]).mT
+        share = weight / weight.sum(axis=(-3, -1), keepdims=True)
+        # Half the squared gap between unit scores is 1 - r. A component left out counts as r = 0.
+        x, y = self._unit_scores()
+        supported = (x != 0).any(axis=(-3, -1), keepdims=True)
+        change = ((x - y) ** 2 / 2 - share) * supported.astype(x.dtype)
+        return self.max_components * share + running_total(change, axis=-2)
+
     def _loss_and_error(self) -> tuple[Float[AnyArray, " counts"], Float[AnyArray, " counts"]]:
-        fold_loss = matmul(self.held_out.press, self._target_weight[..., None, :, None])
+        if self.held_out.paired_scores is None:
+            fold_loss = matmul(self.held_out.press, self._target_weight[..., None, :, None])
+        else:
+            fold_loss = self._row_losses().sum(axis=-1, keepdims=True)
         weight = self._fold_weight.sum(axis=-1, keepdims=True)
         mean, error = self._mean_and_error(fold_loss, weight / weight.sum(axis=-2, keepdims=True))
         return mean[..., 0], error[..., 0]

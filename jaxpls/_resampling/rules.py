@@ -45,9 +45,7 @@ def randomization(curves: Curves, seed: int) -> Int[AnyArray, ""]:
 
     Van der Voet (1994), Chemom. Intell. Lab. Syst. 25, 313-323.
     """
-    errors = curves.fold_predictions - curves._of_held(curves.y)[:, None]
-    squares = errors * errors * curves._of_held(curves._cell_weight)[:, None]
-    losses = matmul(squares, curves._target_weight).mT
+    losses = curves._row_losses().mT
     p_values = _sign_flip_p_values(losses, curves.held, curves.y, _first_lowest(curves.loss), seed)
     return (namespace(losses).asarray(p_values) > SIGNIFICANCE).argmax()
 
@@ -71,7 +69,7 @@ def _sign_flip_p_values(
 
 
 def _first_lowest(loss: Float[AnyArray, " counts"]) -> Int[AnyArray, ""]:
-    root = loss**0.5
+    root = abs(loss) ** 0.5
     return (root <= root.min() + 64 * epsilon(loss) * root[0]).argmax()
 
 

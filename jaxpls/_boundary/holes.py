@@ -1,0 +1,30 @@
+"""Checks on data that is allowed to have holes."""
+
+import jax
+import numpy as np
+
+from ..kernels._arithmetic import namespace
+from .checks import is_traced, require_finite
+from .tables import Table
+
+
+def may_have_holes(table: Table) -> bool:
+    """Whether `table` has a NaN, or is traced and so might. An infinity is an error."""
+    if is_traced(table.values):
+        return True
+    xp = namespace(table.values)
+    with jax.core.eval_context():
+        holes = xp.isnan(table.values)
+        if xp.isinf(table.values).any():
+            require_finite(table)
+        return bool(holes.any())
+
+
+def require_no_empty(table: Table, axis: int, counted: np.ndarray | bool = True) -> None:
+    """Every row (axis 0) or column (axis 1) that is `counted` must have a value."""
+    if is_traced(table.values):
+        return
+    empty = np.flatnonzero(np.isnan(np.asarray(table.values)).all(axis=1 - axis) & counted)
+    if len(empty):
+        where = f"column {table.column(int(empty[0]))}" if axis else table.cell([int(empty[0])])
+        raise ValueError(f"{table.name} has no value in {where} ({len(empty)} such). Leave it out.")

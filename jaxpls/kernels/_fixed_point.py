@@ -1,0 +1,38 @@
+"""Iterate a map of unit vectors until it stands still, differentiably."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from ._arithmetic import any_in_batch, epsilon
+
+MOST_ITERATIONS = 1000
+
+
+def fixed_point(
+    step: Callable[[Float[Array, " q"]], Float[Array, " q"]], start: Float[Array, " q"]
+) -> tuple[Float[Array, " q"], Bool[Array, ""]]:
+    """The vector that `step` leaves alone, and whether the iteration got there."""
+    if len(start) == 1:
+        return start, jnp.array(True)
+
+    def advance(state: tuple) -> tuple:
+        vector, _, iterations = state
+        new = step(vector)
+        moving = jnp.max(jnp.abs(new - vector)) > epsilon(start) ** 0.8
+        return new, any_in_batch(moving), iterations + 1
+
+    def iterate(_: Callable, start: Array) -> Array:
+        state = start, jnp.array(True), 0
+        return jax.lax.while_loop(lambda s: s[1] & (s[2] < MOST_ITERATIONS), advance, state)[0]
+
+    # The derivative comes from the equation that holds at the end, not from the iterations.
+    vector = jax.lax.custom_root(
+        lambda vector: step(vector) - vector,
+        jax.lax.stop_gradient(start),
+        iterate,
+        lambda linear, right: jnp.linalg.solve(jax.jacfwd(linear)(right), right),
+    )
+    return vector, jnp.max(jnp.abs(step(vector) - vector)) <= epsilon(start) ** 0.5
