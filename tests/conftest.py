@@ -11,7 +11,7 @@ def route(request, monkeypatch):
     """Start on this route, with its usual fallbacks. Small data would always go private."""
 
     def plan(work, device):
-        size = work.n_folds if work.n_folds <= 8 else 8
+        size = 1 if work.n_folds == 1 else 5  # One batch size, so that schemes share programs.
         private = PrivateDataRoute(1, 16, 8.0)
         if request.param == "private":
             return (PrivateDataRoute(size, 16, 8.0),)

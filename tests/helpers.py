@@ -28,6 +28,34 @@ def assert_close(actual, expected, tolerance=1e-10):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=limit)
 
 
+def pairs_from_labels(labels):
+    """The (train, test) rows of each fold, given a fold label for each row."""
+    labels = np.asarray(labels)
+    return [(np.flatnonzero(labels != k), np.flatnonzero(labels == k)) for k in np.unique(labels)]
+
+
+def shuffled_pairs(n, n_folds=5, n_repeats=1, seed=0):
+    """The (train, test) rows that a fold count stands for."""
+    state = np.random.RandomState(seed)
+    return [
+        (np.setdiff1d(np.arange(n), test), np.sort(test))
+        for _ in range(n_repeats)
+        for test in np.array_split(state.permutation(n), n_folds)
+    ]
+
+
+def to_numpy(tree):
+    """JAX results as NumPy arrays, which keep float64 outside `jax.enable_x64`."""
+    return jax.tree.map(np.asarray, tree)
+
+
+def cheddar():
+    """Acetic, H2S and Lactic, and Taste, of 30 cheeses."""
+    path = Path(__file__).parents[1] / "examples" / "cheddar.csv"
+    table = np.loadtxt(path, delimiter=",", skiprows=1)
+    return table[:, :3], table[:, 3]
+
+
 def process_improve_file(name):
     """The path of a data set that process-improve ships."""
     spec = find_spec("process_improve")

@@ -51,12 +51,9 @@ def read_count(name: str, count: Any, low: int, high: int | None = None, reason:
             f"{name} sets array shapes, so it cannot be traced. To sweep over component counts, "
             "fit the largest and vmap over model.predict(X, n_components=k)."
         )
-    try:
-        if isinstance(count, bool):
-            raise TypeError
-        count = operator.index(count)
-    except TypeError:
-        raise TypeError(f"{name} must be an integer, not {count!r}.") from None
+    if not _is_integer(count):
+        raise TypeError(f"{name} must be an integer, not {count!r}.")
+    count = operator.index(count)
     if count < low:
         raise ValueError(f"{name} must be at least {low}, not {count}.")
     if high is not None and count > high:
@@ -64,10 +61,22 @@ def read_count(name: str, count: Any, low: int, high: int | None = None, reason:
     return count
 
 
+def _is_integer(value: Any) -> bool:
+    try:
+        operator.index(value)
+    except TypeError:
+        return False
+    return not isinstance(value, bool)
+
+
 def require_memory(n_bytes: float, what: str, advice: str) -> None:
-    available = psutil.virtual_memory().total if n_bytes > 2**28 else np.inf
+    available = _physical_memory() if n_bytes > 2**28 else np.inf
     if n_bytes > available:
         raise MemoryError(
             f"{what} would take {n_bytes / 1e9:.0f} GB, and this machine has "
             f"{available / 1e9:.0f} GB. {advice}"
         )
+
+
+def _physical_memory() -> float:
+    return psutil.virtual_memory().total

@@ -73,6 +73,8 @@ def labelled_frame(
     row_title: str, row_labels: Sequence[Any], columns: Mapping[str, Any], backend: str
 ) -> Any:
     """A data frame whose row labels are pandas's index, or else the first column."""
+    if backend not in ("pandas", "polars"):
+        raise ValueError(f'backend must be "pandas" or "polars", not {backend!r}.')
     while row_title in columns:
         row_title += "_"
     data = {row_title: list(row_labels)} | {name: np.array(c) for name, c in columns.items()}

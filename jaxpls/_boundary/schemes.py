@@ -1,16 +1,28 @@
-"""Read the `cv`, `n_repeats`, `groups` and `random_state` arguments into folds."""
+"""Read the `cv`, `n_repeats`, `groups` and `random_state` arguments into folds.
 
+A unit is what no fold may split: a group, or a row where there are no groups.
+"""
+
+from collections.abc import Iterable
 from numbers import Number
-from typing import Any
+from typing import Any, TypeAlias
 
+import jax
 import narwhals.stable.v2 as nw
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool, Int, Shaped
 
 from .._resampling.folds import Splits, shuffled_labels, splits_from_labels, splits_from_pairs
 from .checks import is_traced, read_count, require_memory, require_same_rows
 from .problem import Problem
 from .tables import Table
+
+Codes: TypeAlias = Int[np.ndarray, " n"]
+"""For each row, the number of its label, counting from 0."""
+Rows: TypeAlias = Int[np.ndarray, " _"]
+
+_SCHEMES = 'cv must be a fold count, "loo", labels or splits'
+_BYTES_PER_DEALT_ROW = 40.0
 
 
 def is_fold_count(cv: Any) -> bool:
@@ -30,112 +42,148 @@ def read_random_state(random_state: Any) -> np.random.RandomState:
 def read_splits(
     problem: Problem, cv: Any, n_repeats: Any, groups: Any, random_state: Any
 ) -> Splits:
-    if is_traced(cv, groups):
+    if isinstance(cv, jax.core.Tracer) or isinstance(groups, jax.core.Tracer):
         raise TypeError("cv and groups set array shapes, so they cannot be traced.")
-    n = problem.shape[0]
     n_repeats = read_count("n_repeats", n_repeats, 1)
-    units = np.arange(n) if groups is None else read_labels("groups", groups, problem.x)[1]
+    if groups is None:
+        units, unit_name = np.arange(problem.shape[0]), "rows"
+    else:
+        units, unit_name = read_labels("groups", groups, problem.x)[1], "groups"
+
     if is_fold_count(cv):
-        n_units, kind = int(units.max()) + 1, "rows" if groups is None else "groups"
-        n_folds = read_count("cv", cv, 2, n_units, f"the number of {kind}")
-        require_memory(40.0 * n * n_repeats, "The folds", "Lower n_repeats.")
-        labels = shuffled_labels(n_units, n_folds, n_repeats, read_random_state(random_state))
-        splits = splits_from_labels(labels[:, units])
+        splits = _deal(units, unit_name, cv, n_repeats, read_random_state(random_state))
     elif n_repeats > 1:
         raise ValueError("n_repeats needs cv to be a fold count: other folds would not change.")
-    elif isinstance(cv, str):
-        if cv != "loo":
-            raise ValueError(f'cv must be a fold count, "loo", labels or splits, not {cv!r}.')
-        splits = splits_from_labels(units[None])
+    elif hasattr(cv, "get_n_splits"):
+        splits = _read_given(_run_splitter(cv, problem, groups), units, problem.x)
     else:
-        splits = _read_given_splits(problem, cv, groups, units)
-    _require_training_rows(splits, problem)
+        splits = _read_given(cv, units, problem.x)
+    _require_weighted_rows(splits, problem)
     return splits
 
 
-def read_labels(name: str, data: Any, x: Table) -> tuple[np.ndarray, Int[np.ndarray, " n"]]:
+def read_labels(name: str, data: Any, x: Table) -> tuple[np.ndarray, Codes]:
     """The distinct labels in sorted order, and each row's position among them."""
-    series = nw.from_native(data, series_only=True, pass_through=True)
-    is_series = isinstance(series, nw.Series)
-    labels = np.asarray(data.tolist() if hasattr(data, "__dlpack__") else data)
-    if labels.ndim == 2 and labels.shape[1] == 1:
-        labels = labels[:, 0]
+    labels, index, is_absent = _label_column(data)
     if labels.ndim != 1:
         raise ValueError(f"{name} needs one label for each row, not shape {labels.shape}.")
-    table = Table(name, labels, index=nw.maybe_get_index(series) if is_series else None)
+    table = Table(name, labels, index=index)
     require_same_rows(x, table)
-    if is_series:
-        absent = series.is_null().to_numpy()
-        absent = absent if absent.any() else labels != labels
-    else:
-        cells = np.asarray(data, object).ravel() if isinstance(data, list | tuple) else labels
-        absent = (cells != cells) | (
-            np.equal(cells, np.array(None)) if cells.dtype == object else False
-        )
-    if absent.any():
-        raise ValueError(f"{name} has no label at {table.cell([int(absent.argmax())])}.")
+    if is_absent.any():
+        raise ValueError(f"{name} has no label at {table.cell([int(is_absent.argmax())])}.")
     try:
-        return np.unique(labels, return_inverse=True)
+        distinct, codes = np.unique(labels, return_inverse=True)
     except TypeError:
         raise TypeError(f"{name} mixes types of label, such as text and numbers.") from None
+    return distinct, codes
 
 
-def _read_given_splits(problem: Problem, cv: Any, groups: Any, units: np.ndarray) -> Splits:
-    n = problem.shape[0]
-    if hasattr(cv, "split") and hasattr(cv, "get_n_splits"):
-        y = None if is_traced(problem.y.values) else np.asarray(problem.y.values)
-        cv = cv.split(np.empty((n, 0)), y[:, 0] if y is not None and y.shape[1] == 1 else y, groups)
-    if not hasattr(cv, "__iter__"):
-        raise TypeError(f'cv must be a fold count, "loo", labels or splits, not {cv!r}.')
-    if not hasattr(cv, "shape"):
-        cv = list(cv)
-        if not cv:
-            raise ValueError("cv has no folds. A generator can be used only once.")
-    if isinstance(cv, list) and isinstance(cv[0], tuple | list | np.ndarray):
-        pairs = [_read_pair(number, pair, units) for number, pair in enumerate(cv)]
-        return splits_from_pairs(pairs, n)
-    labels = read_labels("cv", cv, problem.x)[1]
-    fold_of_unit = np.empty(n, labels.dtype)
-    fold_of_unit[units] = labels
-    if (split := fold_of_unit[units] != labels).any():
-        raise ValueError(f"cv splits the group of row {split.argmax()} between folds.")
-    return splits_from_labels(labels[None])
+def _label_column(data: Any) -> tuple[Shaped[np.ndarray, " n"], Any, Bool[np.ndarray, " n"]]:
+    """The labels, their pandas index if they have one, and which are absent."""
+    column = nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(column, nw.DataFrame) and column.shape[1] == 1:
+        column = column[:, 0]
+    if isinstance(column, nw.Series):
+        labels, is_null = np.asarray(column.to_native()), column.is_null().to_numpy()
+        # Comparing with a null would raise, and polars does not count NaN as one.
+        return labels, nw.maybe_get_index(column), is_null if is_null.any() else labels != labels
+
+    labels = _label_array(data)
+    labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
+    is_none = labels == np.array(None) if labels.dtype == object else False
+    return labels, None, (labels != labels) | is_none
 
 
-def _read_pair(number: int, pair: Any, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    n = len(units)
+def _label_array(data: Any) -> np.ndarray:
+    if type(data) is np.ndarray:
+        return data
+    # A list works for tensors on any device, and has None for a masked cell.
+    items = data.tolist() if hasattr(data, "__dlpack__") else data
+    labels = np.asarray(items)
+    if labels.dtype.kind != "U":
+        return labels
+    # Beside text, NumPy turns numbers and NaN into text too.
+    cells = np.asarray(items, object)
+    return labels if all(isinstance(cell, str) for cell in cells.flat) else cells
+
+
+def _deal(
+    units: Codes, unit_name: str, cv: Any, n_repeats: int, random_state: np.random.RandomState
+) -> Splits:
+    n_units = int(units.max()) + 1
+    n_folds = read_count("cv", cv, 2, n_units, f"the number of {unit_name}")
+    require_memory(_BYTES_PER_DEALT_ROW * len(units) * n_repeats, "The folds", "Lower n_repeats.")
+    return splits_from_labels(shuffled_labels(n_units, n_folds, n_repeats, random_state)[:, units])
+
+
+def _run_splitter(splitter: Any, problem: Problem, groups: Any) -> Iterable:
+    """The pairs of a scikit-learn splitter, which sees X and Y unless they are traced."""
+    x, y = problem.x.values, problem.y.values
+    x = np.empty((len(x), 0)) if is_traced(x) else np.asarray(x)
+    y = None if is_traced(y) else np.asarray(y).squeeze()
+    return splitter.split(x, y, groups)
+
+
+def _read_given(cv: Any, units: Codes, x: Table) -> Splits:
+    if isinstance(cv, str):
+        if cv != "loo":
+            raise ValueError(f"{_SCHEMES}, not {cv!r}.")
+        return splits_from_labels(units[None])
+    if hasattr(cv, "shape"):
+        return _read_fold_labels(cv, units, x)
+    if not isinstance(cv, Iterable):
+        raise TypeError(f"{_SCHEMES}, not {cv!r}.")
+
+    items = list(cv)
+    if not items:
+        raise ValueError("cv has no folds. A generator can be used only once.")
+    if not isinstance(items[0], tuple | list | np.ndarray):
+        return _read_fold_labels(items, units, x)
+    pairs = [_read_pair(f"Fold {number} of cv", pair, units) for number, pair in enumerate(items)]
+    return splits_from_pairs(pairs, len(units))
+
+
+def _read_fold_labels(cv: Any, units: Codes, x: Table) -> Splits:
+    fold_of_row = read_labels("cv", cv, x)[1]
+    fold_of_unit = np.empty_like(fold_of_row)
+    fold_of_unit[units] = fold_of_row
+    if (is_split := fold_of_unit[units] != fold_of_row).any():
+        raise ValueError(f"cv splits the group of row {is_split.argmax()} between folds.")
+    return splits_from_labels(fold_of_row[None])
+
+
+def _read_pair(fold: str, pair: Any, units: Codes) -> tuple[Rows, Rows]:
     if len(pair) != 2:
-        raise ValueError(f"Fold {number} of cv must be a (train, test) pair of row indices.")
-
-    def rows(side: str, given: Any) -> np.ndarray:
-        indices = np.asarray(given)
-        if indices.dtype == bool and indices.shape == (n,):
-            indices = np.flatnonzero(indices)
-        if not indices.size:
-            raise ValueError(f"Fold {number} of cv has no {side} rows.")
-        if indices.ndim != 1 or indices.dtype.kind not in "iu":
-            raise TypeError(f"Fold {number} of cv needs a list of integers as its {side} rows.")
-        if len(outside := indices[(indices < -n) | (indices >= n)]):
-            raise ValueError(f"Fold {number} of cv names row {outside[0]}, but X has {n} rows.")
-        return indices.astype(np.intp) % n
-
-    train, test = rows("training", pair[0]), rows("test", pair[1])
-    if (leaked := np.isin(units[test], units[train], kind="table")).any():
-        raise ValueError(
-            f"Fold {number} of cv tests on row {test[leaked][0]}, "
-            "and trains on that row or its group."
-        )
+        raise ValueError(f"{fold} must be a (train, test) pair of row indices.")
+    train = _read_rows(fold, "training", pair[0], len(units))
+    test = _read_rows(fold, "test", pair[1], len(units))
+    if len(leaked := test[np.isin(units[test], units[train], kind="table")]):
+        raise ValueError(f"{fold} tests on row {leaked[0]}, and trains on that row or its group.")
     return train, test
 
 
-def _require_training_rows(splits: Splits, problem: Problem) -> None:
-    weight = problem.sample_weight
+def _read_rows(fold: str, side: str, given: Any, n: int) -> Rows:
+    """Row numbers from 0 up, given as a mask or as indices that may count from the end."""
+    rows = np.asarray(given)
+    if rows.dtype == bool and rows.shape == (n,):
+        rows = np.flatnonzero(rows)
+    if not rows.size:
+        raise ValueError(f"{fold} has no {side} rows.")
+    if rows.ndim != 1 or rows.dtype.kind not in "iu":
+        raise TypeError(f"{fold} needs a list of integers as its {side} rows.")
+    if len(outside := rows[(rows < -n) | (rows >= n)]):
+        raise ValueError(f"{fold} names row {outside[0]}, but X has {n} rows.")
+    return rows.astype(np.intp) % n
+
+
+def _require_weighted_rows(splits: Splits, problem: Problem) -> None:
+    folds, weight = splits.folds, problem.sample_weight
     weight = np.ones(len(weight)) if is_traced(weight) else np.asarray(weight)
-    n_rows = splits.folds.training_rows(weight)
+    n_rows = folds.training_rows(weight)
     if n_rows.min() < 2:
         raise ValueError(
             f"Fold {n_rows.argmin()} of cv leaves {n_rows.min()} training row(s) with a weight. "
             "A fit needs 2 or more."
         )
-    if not weight[splits.folds.held[splits.folds.is_held]].any():
+    if not weight[folds.held[folds.is_held]].any():
         raise ValueError("sample_weight is zero for every row that cv holds out.")
