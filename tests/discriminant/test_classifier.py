@@ -11,6 +11,7 @@ from sklearn.metrics import balanced_accuracy_score, confusion_matrix
 from sklearn.model_selection import StratifiedKFold
 
 import jaxpls
+from jaxpls import OPLS, Regression
 from jaxpls._discriminant.probabilities import fit_sharpness
 
 N = 60
@@ -153,6 +154,24 @@ def test_noise_gives_no_components_and_the_class_shares():
     np.testing.assert_allclose(choice.model.predict_proba(X[0]), [2 / 3, 1 / 3], atol=0.005)
 
 
+def test_opls_da_gives_the_classes_of_pls_da():
+    X, codes = classes_data(2)
+    opls, pls = (jaxpls.fit_classifier(X, codes, 3, method=m) for m in (OPLS(), Regression()))
+    assert_close(opls.predict_proba(X), pls.predict_proba(X))
+    np.testing.assert_allclose(codes @ opls.model.transform(X)[:, 1:], 0, atol=1e-10)
+    with pytest.raises(ValueError, match="OPLS"):
+        jaxpls.fit_classifier(*classes_data(3), 2, method=OPLS())
+
+
+def test_missing_cells_are_skipped():
+    X, codes = classes_data(2)
+    X[np.arange(8), np.arange(8)] = np.nan
+    classifier = jaxpls.fit_classifier(X, codes, 2, missing="skip")
+    expected = jaxpls.fit(X, codes, 2, missing="skip").predict(X)
+    assert_close(classifier.class_scores(X)[:, 1], expected)
+    np.testing.assert_array_equal(classifier.predict_proba(X).argmax(axis=1), expected > 0.5)
+
+
 def test_groups_are_never_split():
     X, codes = classes_data(2)
     groups = np.arange(N) // 3
@@ -181,7 +200,7 @@ def test_selection_traces_and_bad_values_give_nan():
     eager = jaxpls.select_classifier(X, codes + 5, 3, n_repeats=1)
     with jax.enable_x64(True):
         select = jax.jit(lambda X: jaxpls.select_classifier(X, codes + 5, 3, n_repeats=1))
-        traced, spoiled = select(X), select(np.where(X == X[3, 3], np.nan, X))
+        traced, spoiled = select(X), select(np.where(X[3, 3] == X, np.nan, X))
         assert traced.n_components == eager.n_components
         assert_close(traced.model.predict_proba(X), eager.model.predict_proba(X))
         labels = jax.jit(lambda classifier, X: classifier.predict(X))(traced.model, X)
