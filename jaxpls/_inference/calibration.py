@@ -62,22 +62,24 @@ def calibrate(
     count = problem.read_components("n_components", n_components)
     confidence = read_confidence(confidence, problem.dtype)
     model = fit_problem(problem, count)
-    if limits == "textbook":
-        t2, spe, half_width = _textbook_limits(problem, model, confidence)
-    else:
-        if cv is None:
-            cv = min(DEFAULT_FOLDS, max(int(read_units(problem, groups).max()) + 1, 2))
-        splits = read_splits(problem, cv, n_repeats, groups, random_state)
-        t2, spe, half_width = _held_out_limits(problem, splits, count, confidence)
+    with problem.mode.computing():
+        if limits == "textbook":
+            t2, spe, half_width = _textbook_limits(problem, model, confidence)
+        else:
+            if cv is None:
+                cv = min(DEFAULT_FOLDS, max(int(read_units(problem, groups).max()) + 1, 2))
+            splits = read_splits(problem, cv, n_repeats, groups, random_state)
+            problem.read_components("n_components", count, splits)
+            t2, spe, half_width = _held_out_limits(problem, splits, count, confidence)
 
-    # Where the components use up X, what is left is rounding, and must not raise alarms.
-    spread = model.estimates.x.spread
-    spe = namespace(spe, spread).maximum(spe, epsilon(spread) * (spread * spread).sum())
-    numbers = t2, spe, half_width, confidence
-    if not is_traced(numbers):
-        with problem.mode.computing():
-            numbers = [problem.keep(np.asarray(part, problem.dtype)) for part in numbers]
-    return Monitor(model, *numbers, limits)
+        # Where the components use up X, what is left is rounding, and must not raise alarms.
+        spread = model.estimates.x.spread
+        spe = namespace(spe, spread).maximum(spe, epsilon(spread) * (spread * spread).sum())
+        t2, spe, half_width, confidence = (
+            part if is_traced(part) else problem.keep(np.asarray(part, problem.dtype))
+            for part in (t2, spe, half_width, confidence)
+        )
+    return Monitor(model, t2, spe, half_width, confidence, limits)
 
 
 def held_out_r2x(problem: Problem, splits: Splits, count: int) -> Float[AnyArray, " counts"]:
@@ -88,13 +90,17 @@ def held_out_r2x(problem: Problem, splits: Splits, count: int) -> Float[AnyArray
 
 
 def _distances(problem: Problem, splits: Splits, count: int) -> Distances:
-    with problem.mode.computing():
-        found = problem.sweep(summarise_distances, splits, count, keeps_vectors=True)
-        warn_unless_converged(found.converged)
-        width = splits.folds.held.shape[1]
-        return found._replace(
-            t2=found.t2[:, :width], spe=found.spe[:, :width], errors=found.errors[:, :width]
-        )
+    found = problem.sweep(summarise_distances, splits, count, keeps_vectors=True)
+    warn_unless_converged(found.converged)
+    held = splits.folds.held
+    t2, spe, errors = (part[:, : held.shape[1]] for part in found[:3])
+    errors = namespace(errors).where(_cell_weight(problem)[held] == 0, 0, errors)
+    return found._replace(t2=t2, spe=spe, errors=errors)
+
+
+def _cell_weight(problem: Problem) -> Float[AnyArray, "n q"]:
+    y, weight = problem.y.values, problem.sample_weight
+    return namespace(y, weight).where((y != y) & problem.has_holes, 0, weight[:, None])
 
 
 def _held_out_limits(
@@ -106,7 +112,7 @@ def _held_out_limits(
     unit = abs(errors).max(axis=(0, 1), keepdims=True)  # Keeps the squares in range.
     squares = xp.concatenate([t2[..., None], spe[..., None], safe_divide(errors, unit) ** 2], -1)
     squares, rows = squares[folds.is_held], folds.held[folds.is_held]
-    weight = xp.broadcast_to(problem.sample_weight[:, None], (problem.shape[0], squares.shape[1]))
+    weight = xp.concatenate([problem.sample_weight[:, None]] * 2 + [_cell_weight(problem)], axis=1)
     n_distinct = (weight[np.unique(rows)] > 0).sum(axis=0, dtype=squares.dtype)
     limit = empirical_limit(squares, weight[rows], n_distinct, confidence)
     return limit[0], limit[1], safe_sqrt(limit[2:]) * unit[0, 0]
@@ -116,18 +122,19 @@ def _textbook_limits(problem: Problem, model: PLSModel, confidence: Any) -> tupl
     if is_traced(model, confidence):
         raise TypeError('limits="textbook" cannot be traced. The default, "held_out", can.')
     n, rank, level = int(model.n_samples), int(model.n_effective), float(confidence)
-    spare = n - rank - bool(problem.options.center)
-    if spare < 1:
+    weight = np.asarray(_cell_weight(problem), np.float64)
+    n_values = np.count_nonzero(weight, axis=0)
+    spare = n_values - rank - bool(problem.options.center)
+    if spare.min() < 1:
         raise ValueError(
-            f"{rank} components fit {n} rows exactly, and leave no residuals for textbook limits. "
-            "Lower n_components."
+            f"{rank} components fit {n_values.min()} rows exactly, and leave no residuals for "
+            "textbook limits. Lower n_components."
         )
     found = _distances(problem, resubstitution(problem.shape[0]), model.n_components)
-    spe, errors, weight = (
-        np.asarray(part, np.float64) for part in (found.spe, found.errors, problem.sample_weight)
-    )
+    spe, errors = (np.asarray(part, np.float64)[0] for part in (found.spe, found.errors))
+    variance = np.average(errors**2, axis=0, weights=weight) * n_values / spare
     return (
         textbook_t2_limit(n, rank, level),
-        textbook_spe_limit(spe[0], weight, level),
-        student_quantile(spare, level) * np.sqrt(weight @ errors[0] ** 2 / spare),
+        textbook_spe_limit(spe, np.asarray(problem.sample_weight), level),
+        student_quantile(spare, level) * np.sqrt(variance),
     )

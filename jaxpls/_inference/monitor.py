@@ -76,7 +76,7 @@ class Monitor(Reportable, eqx.Module):
 
     __repr__ = Reportable.__repr__
 
-    def predict_interval(self, X: Any) -> tuple[Any, Any]:
+    def predict_interval(self, X: Any, *, missing: str | None = None) -> tuple[Any, Any]:
         """The lower and upper bounds of each prediction. They widen with the row's T2."""
 
         def bounds(model: Estimates, rows: AnyArray) -> AnyArray:
@@ -85,12 +85,12 @@ class Monitor(Reportable, eqx.Module):
             n_rows = model.n_samples.astype(t2.dtype)[..., None]
             center = xp.asarray(self.model.options.center)[..., None]
             margin = error_inflation(t2, n_rows, center)[..., None] * self.half_width[..., None, :]
-            return xp.stack([centre - margin, centre + margin])
+            return self.model._like_y(xp.stack([centre - margin, centre + margin]))
 
-        lower, upper = self.model._on_x(bounds, X, ends_in_targets=True)
+        lower, upper = self.model._on_x(bounds, X, missing, -1 if self.model.y_is_vector else -2)
         return lower, upper
 
-    def check(self, X: Any) -> Check:
+    def check(self, X: Any, *, missing: str | None = None) -> Check:
         """Each row's T2 and SPE, and whether they are over their limits."""
 
         def distances(model: Estimates, rows: AnyArray) -> AnyArray:
@@ -98,7 +98,7 @@ class Monitor(Reportable, eqx.Module):
             excess = t2 - self.t2_limit[..., None], spe - self.spe_limit[..., None]
             return namespace(t2, *excess).stack([t2, spe, *excess])
 
-        t2, spe, *excess = self.model._on_x(distances, X, row_axis=-1)
+        t2, spe, *excess = self.model._on_x(distances, X, missing, row_axis=-1)
         # Written so that a NaN, which only a trace lets through, is flagged.
         t2_flagged, spe_flagged = (~(part <= 0) for part in excess)
         return Check(t2, spe, t2_flagged, spe_flagged, self.t2_limit, self.spe_limit)

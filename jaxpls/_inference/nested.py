@@ -84,9 +84,11 @@ class NestedCVResult(Reportable, eqx.Module):
         xp = namespace(held_out.press, chosen)
         counts = np.arange(self.cv.max_components + 1, dtype=chosen.dtype)
         counts = counts.reshape((1,) * (chosen.ndim - 2) + (-1, 1))
+        counts, path = xp.minimum(counts, chosen), held_out.path
         stopped = held_out._replace(
-            slopes=xp.where(counts[..., 1:, :] <= chosen, held_out.slopes, 0),
-            press=xp.take_along_axis(held_out.press, xp.minimum(counts, chosen), axis=-2),
+            slopes=xp.where(xp.diff(counts, axis=-2) > 0, held_out.slopes, 0),
+            press=xp.take_along_axis(held_out.press, counts, axis=-2),
+            path=None if path is None else xp.take_along_axis(path, counts[..., None], axis=-3),
         )
         return replace(self.cv, held_out=stopped)
 

@@ -18,10 +18,13 @@ from .._boundary.schemes import read_random_state, read_splits
 from .._boundary.staging import round_up
 from .._discriminant.problem import read_class_problem
 from .._methods.canonical import Canonical
+from .._methods.opls import OPLS
 from .._methods.regression import Regression
+from .._methods.simpls import SIMPLS
+from .._methods.svd import SVD
 from .._resampling.batches import even_size, join
 from .._resampling.draws import as_generator, chunk_sizes, orders_between, orders_within
-from .._resampling.folds import Splits, no_split
+from .._resampling.folds import Splits, resubstitution
 from .._resampling.progress import map_with_progress
 from .._resampling.reshuffled import Reshuffled
 from ..kernels._arithmetic import AnyArray, epsilon, namespace
@@ -29,7 +32,7 @@ from .arguments import active_rows, read_units
 from .statistics import STATISTICS, Statistic, StatisticName
 
 # Those that give the same scores on any orthogonal axes of X.
-_ROTATION_INVARIANT = Regression, Canonical
+_ROTATION_INVARIANT = Regression, Canonical, SVD, SIMPLS, OPLS
 
 
 class PermutationTest(Reportable, eqx.Module):
@@ -104,11 +107,14 @@ def permutation_test(
         raise ValueError('balanced applies to classes. Pass statistic="balanced_error".')
     else:
         problem = read_problem(X, Y, options)
-    count = problem.read_components("n_components", read_count("n_components", n_components, 1))
     state, n = read_random_state(random_state), problem.shape[0]
     splits = (
-        read_splits(problem, cv, n_repeats, groups, state) if measure.needs_folds else no_split()
+        read_splits(problem, cv, n_repeats, groups, state)
+        if measure.needs_folds
+        else resubstitution(n)
     )
+    n_components = read_count("n_components", n_components, 1)
+    count = problem.read_components("n_components", n_components, splits)
 
     with problem.mode.computing():
         if permutations is None:
@@ -157,15 +163,15 @@ _MARKS = str.maketrans("", "", ".,")
 
 
 def _read_permutations(given: Any, n: int) -> Int[AnyArray, "k n"]:
-    orders = given if is_traced(given) else np.asarray(given)
+    if is_traced(given):
+        raise TypeError("permutations are checked before use, so they cannot be traced.")
+    orders = np.asarray(given)
     if orders.ndim != 2 or orders.shape[1] != n or not len(orders):
         raise ValueError(
             f"permutations needs one or more rows of {n} row numbers, not shape {orders.shape}."
         )
     if orders.dtype.kind not in "iu":
         raise TypeError(f"permutations must hold integers, not {orders.dtype}.")
-    if is_traced(orders):
-        raise TypeError("permutations cannot be traced. Pass a NumPy array.")
     if (wrong := (np.sort(orders) != np.arange(n)).any(axis=1)).any():
         raise ValueError(
             f"Row {wrong.argmax()} of permutations does not hold each of 0 to {n - 1} once."
@@ -208,10 +214,12 @@ def _measure(
     spectral = (
         type(problem.options.method) in _ROTATION_INVARIANT
         and problem.dtype == np.float64
-        and not moves_weights
+        and not (moves_weights or problem.has_holes)
         and n_axes <= max(count * len(orders) // 4, 32)
     )
-    state = (count + 3 * q + 4) * n + (4 * q + 8) * p
+    state = (
+        (count + 3 * q + 4) * n + (4 * q + 8) * p + 4 * n * p * (problem.has_holes or moves_weights)
+    )
     on_cpu = device_of(problem.x, problem.y).platform == "cpu"
     size = even_size(len(orders), min(64, 4e7 / state) if on_cpu else 2e8 / state)
     reshuffled = Reshuffled(

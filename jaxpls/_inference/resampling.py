@@ -26,7 +26,7 @@ from .._resampling.progress import map_with_progress
 from ..kernels._arithmetic import AnyArray, matmul, namespace, safe_sqrt
 from .arguments import active_rows, read_confidence, read_units
 from .limits import student_quantile
-from .uncertainty import Interval, Uncertainty
+from .uncertainty import Interval, Uncertainty, scaled_coef
 
 Members: TypeAlias = dict[str, AnyArray]
 
@@ -144,8 +144,7 @@ def _read(
 
 def _members(model: FittedModel) -> Members:
     members = {name: getattr(model, name) for name in (*_WITH_DRAWS, *_VECTORS)}
-    scaled = model.estimates.coef * model.x_scale[:, None] / model.y_scale[None]
-    return members | {"scaled_coef": model._like_y(scaled)}
+    return members | {"scaled_coef": model._like_y(scaled_coef(model.estimates))}
 
 
 def _unit(member: AnyArray) -> AnyArray:
@@ -178,6 +177,7 @@ def _summarise(*arguments: Any) -> Pooled:
 
 
 def _refit(problem: Problem, model: PLSModel, splits: Splits, summarise: Any) -> Pooled:
+    problem.read_components("n_components", model.n_components, splits)
     # Without the column names, data frames share one program.
     reference = FittedModel(model.estimates, model.options, model.y_is_vector)
     summarise = jax.tree_util.Partial(summarise, reference, _members(reference))

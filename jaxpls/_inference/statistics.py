@@ -7,12 +7,13 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from .._discriminant.coding import membership, winning_class
+from .._methods.cca import CCA
 from .._methods.method import Method, State
 from .._operators.dataset import Dataset, Fold
 from .._operators.training_set import TrainingSet
 from .._resampling.held_out import summarise_held_out
 from .._resampling.sweep import Summarise
-from ..kernels._arithmetic import AnyArray, matmul, namespace, safe_divide
+from ..kernels._arithmetic import AnyArray, matmul, namespace, safe_divide, safe_sqrt
 
 StatisticName: TypeAlias = Literal["q2", "class_error", "balanced_error", "singular_values"]
 
@@ -36,17 +37,20 @@ def _squared_errors(
     method: Method, training: TrainingSet, state: State, data: Dataset, fold: Fold
 ) -> tuple[Float[Array, "2 q"], Array]:
     """PRESS and TSS. With weights, or rows that are never held out, TSS depends on the order."""
-    centred, share = data.y.values, data.weight / data.weight.sum()
+    centred = data.y.values
+    is_hole = jnp.isnan(centred) & training.has_holes
+    centred, weight = jnp.where(is_hole, 0, centred), jnp.where(is_hole, 0, data.weight[:, None])
     for _ in range(2):  # The second pass makes a constant target exactly zero.
-        centred = centred - matmul(share, centred)[None]
-    tss = matmul(_held_weight(data, fold), (centred[fold.held] * data.y.unit[None]) ** 2)
+        centred = centred - ((weight * centred).sum(axis=0) / weight.sum(axis=0))[None]
+    squares = jnp.where(is_hole, 0, centred * data.y.unit[None])[fold.held] ** 2
+    tss = matmul(_held_weight(data, fold), squares)
     press = summarise_held_out(method, training, state, data, fold).press[-1]
     return jnp.stack([press, tss]), state.converged
 
 
 def _q2(totals: Float[AnyArray, "orders 2 q"], y_is_scaled: Any) -> Float[AnyArray, " orders"]:
     press, tss = totals[:, 0], totals[:, 1]
-    n_varying = (tss > 0).sum(axis=-1, dtype=tss.dtype)
+    n_varying = (tss != 0).sum(axis=-1, dtype=tss.dtype)
     own = safe_divide(safe_divide(tss - press, tss).sum(axis=-1), n_varying)
     pooled = safe_divide((tss - press).sum(axis=-1), tss.sum(axis=-1))
     return namespace(own, y_is_scaled).where(y_is_scaled, own, pooled)
@@ -72,16 +76,21 @@ def _class_error(totals: Float[AnyArray, "orders 2 k"], _: Any) -> Float[AnyArra
 
 def _balanced_error(totals: Float[AnyArray, "orders 2 k"], _: Any) -> Float[AnyArray, " orders"]:
     wrong, held = totals[:, 0], totals[:, 1]
-    return safe_divide(wrong, held).sum(axis=-1) / (held > 0).sum(axis=-1, dtype=held.dtype)
+    return safe_divide(wrong, held).sum(axis=-1) / (held != 0).sum(axis=-1, dtype=held.dtype)
 
 
 def _singular_values(
     method: Method, training: TrainingSet, state: State, data: Dataset, fold: Fold
 ) -> tuple[Float[Array, " a"], Array]:
-    """The covariance of each pair of scores, which is the singular value that chose them."""
-    covariance = (matmul(state.y.rotations, training.start().cross) * state.x.rotations).sum(-1)
-    n, size = training.n_rows, training.x.columns.size * training.y.columns.size
-    return covariance * size * n / (n - 1), state.converged
+    """The covariance of each pair of scores, which CCA takes between scores of unit variance."""
+    paired = summarise_held_out(method, training, state, data, fold).paired_scores
+    assert paired is not None
+    t, u, weight = paired[..., 0], paired[..., 1], _held_weight(data, fold)
+    if isinstance(method, CCA):
+        divisor = safe_sqrt(matmul(t * t, weight)) * safe_sqrt(matmul(u * u, weight))
+    else:
+        divisor = weight.sum() * (training.n_rows - 1) / training.n_rows
+    return safe_divide(matmul(t * u, weight), divisor), state.converged
 
 
 def _as_they_are(totals: Float[AnyArray, "orders a"], _: Any) -> Float[AnyArray, "orders a"]:

@@ -9,6 +9,7 @@ from jaxtyping import Float
 from .._boundary.checks import is_traced
 from .._boundary.display import Report, Reportable, formatted, labelled_frame
 from .._boundary.model import PLSModel
+from .._model.fitted import Estimates
 from ..kernels._arithmetic import AnyArray
 
 _MOST_ROWS_SHOWN = 20
@@ -21,6 +22,11 @@ _AXES = {
     "vip": "x",
     **{f"{block}_{part}": f"{block}a" for block in "xy" for part in ("weights", "loadings")},
 }
+
+
+def scaled_coef(model: Estimates) -> Float[AnyArray, "p q"]:
+    """The coefficients of scaled X for scaled Y."""
+    return model.coef * model.x.scale[:, None] / model.y.scale[None]
 
 
 class Interval(Reportable, eqx.Module):

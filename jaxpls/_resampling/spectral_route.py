@@ -38,18 +38,6 @@ class DiagonalBlock(CovarianceBlock):
     def covariance_with(self, vector: Float[Array, " r"]) -> Float[Array, " r"]:
         return self.gram * vector
 
-    def extract(self, earlier, weights):  # TEMPORARY
-        from .. import kernels
-        from .._operators.training_set import Factor
-
-        rotation = kernels.rotation(weights, matmul(earlier.loadings, weights), earlier.rotations)
-        covariance = self.covariance_with(rotation)
-        variance = matmul(rotation, covariance)
-        noise = weights * self.columns.noise
-        variance = jnp.where(variance > matmul(noise, noise), variance, 0)
-        loadings = covariance * safe_divide(1, variance)
-        return Factor(weights, loadings, rotation, jnp.zeros(0, weights.dtype), variance)
-
 
 @dataclass(frozen=True)
 class SpectralRoute(DataRoute):
