@@ -49,6 +49,14 @@ def to_numpy(tree):
     return jax.tree.map(np.asarray, tree)
 
 
+def quick_jit(function):
+    """`jax.jit` with less work on the machine code, for programs that run only a few times."""
+    options = {"xla_backend_optimization_level": 0}
+    if jax.__version_info__ < (0, 11):
+        options["xla_cpu_use_fusion_emitters"] = False
+    return jax.jit(function, compiler_options=options)
+
+
 def cheddar():
     """Acetic, H2S and Lactic, and Taste, of 30 cheeses."""
     path = Path(__file__).parents[1] / "examples" / "cheddar.csv"

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+import textbook
+from helpers import assert_close, latent_data
+
+import jaxpls
+
+RULES = ["1se", "min", "q2_increment", "randomization"]
+SEEDS = range(6)
+
+
+def select(X, Y, rule="1se", **arguments):
+    return jaxpls.select_n_components(X, Y, 6, rule=rule, **arguments)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_min(seed):
+    choice = select(*latent_data(seed=seed), "min")
+    assert choice.n_components == choice.cv.q2_scaled_total.argmax()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_one_standard_error(seed):
+    choice = select(*latent_data(seed=seed))
+    loss, best = choice.cv.loss, choice.cv.loss.argmin()
+    within = np.flatnonzero(loss <= loss[best] + choice.cv.loss_standard_error[best])
+    assert choice.n_components == within[0]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_q2_increment(seed):
+    choice = select(*latent_data(seed=seed), "q2_increment")
+    q2, chosen = choice.cv.q2_scaled_total, choice.n_components
+    assert q2[chosen:].max() < q2[chosen] + 0.01
+    assert q2[chosen] > q2[:chosen].max()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_randomization_agrees_with_a_longer_run_of_sign_flips(seed):
+    X, Y = latent_data(seed=seed)
+    choice = select(X, Y, "randomization", n_repeats=1)
+    losses = ((choice.cv.predictions - Y) ** 2 / Y.var(axis=0)).sum(axis=2)
+    excess = losses - losses[losses.sum(axis=1).argmin()]
+    signs = np.random.default_rng(0).choice([-1, 1], (20000, 30))
+    p_values = (signs @ excess.T >= excess.sum(axis=1)).mean(axis=0)
+    # With 999 flips, a p-value near 0.01 has a standard error of 0.003.
+    assert p_values[choice.n_components] > 0.003
+    assert (p_values[: choice.n_components] < 0.02).all()
+
+
+def test_the_model_is_refitted_on_all_rows_with_the_options():
+    X, Y = latent_data()
+    options = {"scale": False, "sample_weight": np.resize([1, 2, 3], 30)}
+    choice = select(X, Y, **options)
+    assert type(choice.n_components) is int
+    assert_close(choice.model.coef, textbook.fit(X, Y, choice.n_components, **options).coef)
+    assert_close(choice.cv.press, jaxpls.cross_validate(X, Y, 6, n_repeats=10, **options).press)
+
+
+def test_given_folds_are_not_repeated():
+    assert select(*latent_data(), cv=np.arange(30) % 5).cv.n_folds == 5
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_the_choice_ignores_the_units_of_scaled_targets(rule):
+    for seed in SEEDS:
+        X, Y = latent_data(seed=seed)
+        choices = {select(X, Y * unit, rule).n_components for unit in (1, [1e6, 1], [1e-6, 3])}
+        assert len(choices) == 1
