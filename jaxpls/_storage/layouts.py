@@ -12,8 +12,13 @@ from .._discriminant.classifier import Classifier
 from .._discriminant.coding import Classes
 from .._inference.monitor import Monitor
 from .._methods.canonical import Canonical
+from .._methods.cca import CCA
 from .._methods.method import Side
+from .._methods.opls import OPLS
 from .._methods.regression import Regression
+from .._methods.simpls import SIMPLS
+from .._methods.sparse import Sparse
+from .._methods.svd import SVD
 from .._model.fitted import Estimates, FitOptions, FittedBlock
 from .._streaming.batches import Layout as BatchLayout
 from .._streaming.moments import Moments
@@ -60,6 +65,8 @@ def _fitted_block(block: str) -> Layout:
         scale=f"{block}_scale",
         weight=f"{block}_column_weight",
         spread=f"{block}_spread",
+        explained=f"{block}_explained",
+        observed_share=f"{block}_observed_share",
         side=Layout(
             Side,
             weights=f"{block}_nested_weights",
@@ -97,6 +104,7 @@ CONTENTS = {
         ),
         y_is_vector="y_is_vector",
         names=_NAMES,
+        missing="missing",
     ),
     "Monitor": Layout(
         Monitor,
@@ -134,6 +142,11 @@ CONTENTS = {
 METHODS = {
     "Regression": Layout(Regression),
     "Canonical": Layout(Canonical),
+    "SVD": Layout(SVD),
+    "CCA": Layout(CCA, ridge="ridge"),
+    "SIMPLS": Layout(SIMPLS),
+    "OPLS": Layout(OPLS),
+    "Sparse": Layout(Sparse, keep_x="keep_x", keep_y="keep_y"),
 }
 
 LAYOUTS = CONTENTS | METHODS

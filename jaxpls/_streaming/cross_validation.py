@@ -14,7 +14,7 @@ from .._boundary.fit import warn_unless_converged
 from .._boundary.options import Options
 from .._methods.method import Method
 from .._resampling.rules import RULES
-from .fit import Fitter, check_before_reading, fit_moments, read_components, read_stream_options
+from .fit import Fitter, check_before_reading, fit_moments
 from .folds import fold_moments
 from .held_out import MomentsCVResult, summarise_fold
 from .moments import Moments
@@ -88,21 +88,20 @@ def select_from_moments(
 def _cross_validate(
     folds: Sequence[Moments], whole: Moments, max_components: int | None, options: Options
 ) -> CVResult:
-    fit_options = read_stream_options(options)
     if is_traced(dict(options)):
         raise TypeError("Cross-validation from moments cannot be traced. Loop over the options.")
-    if max_components is None:
-        most = _most_components(folds, whole, fit_options.method)
-        max_components = min(DEFAULT_MAX_COMPONENTS, most)
-    count = read_components("max_components", max_components, whole, fit_options)
     fitter = Fitter.of(whole, options)
+    method = fitter.options.method
+    if max_components is None:
+        max_components = min(DEFAULT_MAX_COMPONENTS, _most_components(folds, whole, method))
+    count = fitter.read_components("max_components", max_components, whole, _largest(folds))
     summaries = [
-        summarise_fold(fitter.estimate(training, count), fold.scatter)
+        summarise_fold(method, fitter.estimate(training, count), fold.scatter)
         for training, fold in zip(_training_moments(folds), folds, strict=True)
     ]
     held_out = jax.tree.map(lambda *parts: np.stack(parts), *summaries)
     warn_unless_converged(held_out.converged)
-    return MomentsCVResult.of(held_out, folds, whole, bool(fit_options.scale_y != 0))
+    return MomentsCVResult.of(held_out, folds, whole, bool(fitter.options.scale_y != 0))
 
 
 def _training_moments(folds: Sequence[Moments]) -> Iterator[Moments]:
@@ -135,8 +134,12 @@ def _read_folds(folds: Iterable[Moments]) -> tuple[list[Moments], Moments]:
 
 def _most_components(folds: Sequence[Moments], whole: Moments, method: Method) -> int:
     """As many as the smallest training set can support, once it is centred."""
-    n_training = int(whole.n_samples - max(fold.n_samples for fold in folds))
+    n_training = int(whole.n_samples) - _largest(folds)
     return method.most_components(n_training - 1, whole.layout.p, whole.layout.q)
+
+
+def _largest(folds: Sequence[Moments]) -> int:
+    return max(int(fold.n_samples) for fold in folds)
 
 
 def _check_rule(rule: str) -> None:

@@ -1,5 +1,6 @@
 """Fit a model to moments."""
 
+import sys
 from collections.abc import Iterable
 from typing import Any, NamedTuple, Unpack
 
@@ -11,7 +12,7 @@ from .._boundary import staging
 from .._boundary.checks import is_traced, read_count
 from .._boundary.fit import warn_unless_converged
 from .._boundary.model import PLSModel
-from .._boundary.options import Options, read_feature_weight, read_fit_options
+from .._boundary.options import Options, read_feature_weight, read_fit_options, read_missing
 from .._boundary.placement import Mode
 from .._boundary.tables import Table
 from .._model.fitted import Estimates, FitOptions
@@ -38,13 +39,14 @@ def fit_batches(batches: Iterable[Any], n_components: int, **options: Unpack[Opt
 
 def fit_moments(moments: Moments, n_components: int, **options: Unpack[Options]) -> PLSModel:
     """Fit a PLS model to the rows that `moments` summarises. See `fit_batches`."""
-    fit_options = read_stream_options(options)
     if not isinstance(moments, Moments):
         raise TypeError(f"moments must be a jaxpls.Moments, not a {type(moments).__name__}.")
-    count = read_components("n_components", n_components, moments, fit_options)
-    estimates = Fitter.of(moments, options).estimate(moments, count)
+    fitter = Fitter.of(moments, options)
+    count = fitter.read_components("n_components", n_components, moments)
+    estimates = fitter.estimate(moments, count)
     warn_unless_converged(estimates.converged)
-    return PLSModel(estimates, fit_options, moments.layout.y_is_vector, moments.layout.names)
+    layout = moments.layout
+    return PLSModel(estimates, fitter.options, layout.y_is_vector, layout.names, "error")
 
 
 class Fitter(NamedTuple):
@@ -55,9 +57,23 @@ class Fitter(NamedTuple):
 
     @classmethod
     def of(cls, moments: Moments, options: Options) -> "Fitter":
+        fit_options = _read_stream_options(options)
         x = Table("X", np.empty((0, moments.layout.p)), moments.layout.names.x)
         weight = read_feature_weight(options.get("feature_weight"), x, _FLOAT64)
-        return cls(read_stream_options(options), weight)
+        return cls(fit_options, weight)
+
+    def read_components(self, name: str, count: Any, moments: Moments, n_held: int = 0) -> int:
+        """Check `count`, and that the method has a meaning once `n_held` rows are held out."""
+        p, q, method = moments.layout.p, moments.layout.q, self.options.method
+        n = sys.maxsize if is_traced(moments) else int(moments.n_samples)
+        if n < 2:
+            raise ValueError(f"The data has {n} row(s) with a weight. A fit needs 2 or more.")
+        reason = f"with this {type(method).__name__} on {n} rows, {p} features and {q} target(s)"
+        count = read_count(name, count, 0, method.most_components(n, p, q), reason)
+        in_use = p if is_traced(self.feature_weight) else np.count_nonzero(self.feature_weight)
+        if objection := method.objection(n - n_held, int(in_use), q, count):
+            raise ValueError(objection)
+        return count
 
     def estimate(self, moments: Moments, count: int) -> Estimates:
         require_float64(moments.scatter)
@@ -80,33 +96,21 @@ class Fitter(NamedTuple):
 
 def check_before_reading(name: str, count: Any, options: Options) -> None:
     """Raise now what would otherwise be raised after a long pass that cannot be repeated."""
-    read_stream_options(options)
+    _read_stream_options(options)
     read_count(name, count, 0)
 
 
-def read_stream_options(options: Options) -> FitOptions:
+def _read_stream_options(options: Options) -> FitOptions:
     if options.get("sample_weight") is not None:
         raise TypeError(
             "sample_weight belongs with its rows. Make each batch (X, Y, sample_weight), "
             "or pass it to Moments.from_data or update."
         )
-    if options.get("missing") == "skip":
+    if read_missing(options.get("missing", "error")) == "skip":
         raise ValueError('missing="skip" needs the rows themselves, which moments do not keep.')
     if is_traced(dict(options)) and not jax.enable_x64.value:
         raise TypeError("A fit from moments needs float64: to trace its options, enable x64.")
     return read_fit_options(options, _FLOAT64)
-
-
-def read_components(name: str, count: Any, moments: Moments, options: FitOptions) -> int:
-    p, q, method = moments.layout.p, moments.layout.q, options.method
-    n = 2**62 if is_traced(moments) else int(moments.n_samples)
-    if n < 2:
-        raise ValueError(f"The data has {n} row(s) with a weight. A fit needs 2 or more.")
-    reason = f"with {type(method).__name__}() on {n} rows, {p} features and {q} target(s)"
-    count = read_count(name, count, 0, method.most_components(n, p, q), reason)
-    if objection := method.objection(n, p, q, count):
-        raise ValueError(objection)
-    return count
 
 
 def _nan_unless(valid: jax.Array, part: jax.Array) -> jax.Array:

@@ -8,19 +8,23 @@ from jaxtyping import Float
 
 from .._boundary.cv_result import CVResult
 from .._boundary.display import Report
-from .._model.fitted import Estimates
+from .._methods.method import Method
+from .._model.fitted import Estimates, FittedBlock
 from .._resampling.held_out import HeldOut
-from ..kernels._arithmetic import running_total, safe_divide, safe_sqrt
+from ..kernels._arithmetic import AnyArray, running_total, safe_divide, safe_sqrt
 from .moments import Moments
-from .scatter import Scatter
+from .scatter import BlockScatter, Scatter
 
 _NO_ROWS = "Cross-validation from moments keeps no rows, so it has no held-out predictions."
 
 
-def summarise_fold(model: Estimates, held: Scatter) -> HeldOut:
+def summarise_fold(method: Method, model: Estimates, held: Scatter) -> HeldOut:
     """What `summarise_held_out` keeps of a fold, less the scores of single rows."""
     no_scores = np.zeros((len(model.slopes), 0))
-    return HeldOut(no_scores, model.slopes, model.y.mean, _press(model, held), model.converged)
+    summary = HeldOut(no_scores, model.slopes, model.y.mean, _press(model, held), model.converged)
+    if not method.symmetric:
+        return summary
+    return summary._replace(paired_scores=_stand_in_scores(method, model, held))
 
 
 def _press(model: Estimates, held: Scatter) -> Float[np.ndarray, "counts q"]:
@@ -33,10 +37,30 @@ def _press(model: Estimates, held: Scatter) -> Float[np.ndarray, "counts q"]:
     gains = slopes * (2 * (with_y - with_earlier) - np.diagonal(score_products)[:, None] * slopes)
     scatter = np.diagonal(held.y.products) - running_total(gains, axis=0)
 
-    mean_scores = ((held.x.mean - model.x.mean) + held.x.mean_correction) @ directions
-    y_step = (held.y.mean - model.y.mean) + held.y.mean_correction
-    bias = y_step - running_total(mean_scores[:, None] * slopes, axis=0)
+    mean_scores = _centred_mean(held.x, model.x) @ directions
+    bias = _centred_mean(held.y, model.y) - running_total(mean_scores[:, None] * slopes, axis=0)
     return np.maximum(scatter, 0) + held.weight * bias**2
+
+
+def _stand_in_scores(method: Method, model: Estimates, held: Scatter) -> Float[np.ndarray, "a 2 2"]:
+    """Two pairs of X and Y scores with the mean squares and mean product of the held-out ones."""
+    x = method.present_x(model.x.side).rotations * model.x.gain[:, None]
+    y = model.y.side.rotations * model.y.gain[:, None]
+    x_mean, y_mean = _centred_mean(held.x, model.x) @ x, _centred_mean(held.y, model.y) @ y
+
+    def covariance(left: AnyArray, products: AnyArray, right: AnyArray) -> AnyArray:
+        return safe_divide((left * (products @ right)).sum(axis=0), held.weight)
+
+    # The rows of the Cholesky factor of each 2 x 2 matrix of mean products.
+    x_size = safe_sqrt(covariance(x, held.x.products, x) + x_mean**2)
+    y_along = safe_divide(covariance(y, held.cross, x) + x_mean * y_mean, x_size)
+    y_across = safe_sqrt(covariance(y, held.y.products, y) + y_mean**2 - y_along**2)
+    rows = np.array([[x_size, y_along], [np.zeros_like(x_size), y_across]])
+    return np.sqrt(2) * np.moveaxis(rows, -1, 0)
+
+
+def _centred_mean(held: BlockScatter, fitted: FittedBlock) -> Float[AnyArray, " p"]:
+    return (held.mean - fitted.mean) + held.mean_correction
 
 
 class MomentsCVResult(CVResult):

@@ -43,12 +43,25 @@ def test_names_and_options_are_kept(path):
     np.testing.assert_array_equal(loaded.predict(x.iloc[:, ::-1]), model.predict(x))
 
 
-@pytest.mark.parametrize("method", [jaxpls.Regression(), jaxpls.Canonical()], ids=repr)
+@pytest.mark.parametrize(
+    "method",
+    [
+        *(jaxpls.Regression(), jaxpls.Canonical(), jaxpls.SVD(), jaxpls.SIMPLS(), jaxpls.OPLS()),
+        *(jaxpls.CCA(), jaxpls.CCA(np.float32(0.1)), jaxpls.Sparse(3), jaxpls.Sparse([3, 2], 1)),
+    ],
+    ids=lambda method: type(method).__name__,
+)
 def test_a_method_is_kept_with_its_settings(method, path):
     model = dataclasses.replace(
         base := jaxpls.fit(X, Y, 2), options=base.options._replace(method=method)
     )
     assert type(assert_survives(model, path).method) is type(method)
+
+
+def test_a_model_fitted_with_holes_still_takes_them(path):
+    x = np.where(np.eye(*X.shape), np.nan, X)
+    model = jaxpls.fit(x, Y, 2, missing="skip")
+    np.testing.assert_array_equal(assert_survives(model, path).predict(x), model.predict(x))
 
 
 def test_a_model_without_components(path):

@@ -46,6 +46,18 @@ def test_every_curve_matches_cross_validation_in_memory():
     assert f"{np.count_nonzero(WEIGHT)} rows, 5 folds" in repr(result)
 
 
+@pytest.mark.parametrize(
+    "method",
+    [jaxpls.SVD(), jaxpls.CCA(0.1), jaxpls.Sparse(4)],
+    ids=lambda method: type(method).__name__,
+)
+def test_other_methods_match_cross_validation_in_memory(method):
+    result = jaxpls.cross_validate_batches(batches(weight=WEIGHT), 2, method=method)
+    expected = jaxpls.cross_validate(X, Y, 2, cv=LABELS, sample_weight=WEIGHT, method=method)
+    for curve in "press", "loss", "loss_standard_error", *["score_correlation"] * method.symmetric:
+        assert_close(getattr(result, curve), getattr(expected, curve))
+
+
 def test_an_offset_leaves_q2_alone():
     x, y = X + 1e8, Y + 1e8
     result = jaxpls.cross_validate_batches(batches(x, y), 4)
