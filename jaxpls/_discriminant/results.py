@@ -48,7 +48,8 @@ class ClassCVResult(CVResult):
     @property
     def error(self) -> Float[AnyArray, " counts"]:
         """The share of all rows that was misclassified."""
-        return self._error_rate(self._held_members.sum(axis=-1, keepdims=True))[0]
+        wrong = matmul(self._is_wrong, self._held_members).sum(axis=(-3, -1))
+        return wrong / self._class_weight.sum(axis=-1, keepdims=True)
 
     @property
     def balanced_error(self) -> Float[AnyArray, " counts"]:
@@ -95,14 +96,13 @@ class ClassCVResult(CVResult):
         return namespace(flags).where(failed, np.nan, flags.astype(self.y.dtype))
 
     def _loss_and_error(self) -> tuple[Float[AnyArray, " counts"], Float[AnyArray, " counts"]]:
-        per_class = safe_divide(1, self._class_weight)[..., None, :, None]
-        return self._error_rate(matmul(self._held_members, per_class))
-
-    def _error_rate(
-        self, weight: Float[AnyArray, "folds h 1"]
-    ) -> tuple[Float[AnyArray, " counts"], Float[AnyArray, " counts"]]:
-        mean, error = self._mean_and_error(matmul(self._is_wrong, weight), weight.sum(axis=-2))
-        return mean[..., 0], error[..., 0]
+        shares = safe_divide(self._held_members, self._class_weight[..., None, None, :])
+        wrong, size = matmul(self._is_wrong, shares), shares.sum(axis=-2, keepdims=True)
+        class_error = wrong.sum(axis=-3, keepdims=True)
+        mean = class_error.sum(axis=-1, keepdims=True) / size.sum(axis=(-3, -1), keepdims=True)
+        # A fold's mix of easy and hard classes does not move the balanced error, so take it out.
+        totals = (wrong - size * (class_error - mean)).sum(axis=-1, keepdims=True)
+        return mean[..., 0, :, 0], self._mean_and_error(totals, size.sum(axis=-1))[1][..., 0]
 
     def _report(self) -> Report:
         names = self.classes_.names

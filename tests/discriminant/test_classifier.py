@@ -180,6 +180,14 @@ def test_groups_are_never_split():
     assert sum(map(len, held)) == len(set().union(*held)) == 20
 
 
+def test_uneven_class_shares_add_nothing_to_the_standard_error():
+    X, codes = classes_data(2)
+    result = jaxpls.cross_validate_classifier(X, codes, 3, cv=FOLDS)
+    assert np.ptp(np.bincount(FOLDS, codes)) > 0
+    assert result.balanced_error[0] == pytest.approx(0.5)
+    assert result.loss_standard_error[0] == pytest.approx(0, abs=1e-12)
+
+
 def test_a_splitter_is_shown_the_classes():
     X, codes = classes_data(3)
     result = jaxpls.cross_validate_classifier(X, codes, 3, cv=StratifiedKFold(5))
