@@ -28,8 +28,20 @@ class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     def _finiteness(self) -> bool | str:
         return "allow-nan" if self.__sklearn_tags__().input_tags.allow_nan else True
 
+    @property
+    def _columns(self) -> tuple[str, ...] | None:
+        names = getattr(self, "feature_names_in_", None)
+        return None if names is None else tuple(map(str, names))
+
     def _validate(self, *data: Any, **rules: Any) -> Any:
-        return validate_data(self, *data, ensure_all_finite=self._finiteness, **rules)
+        try:
+            return validate_data(self, *data, ensure_all_finite=self._finiteness, **rules)
+        except ValueError as error:
+            if not str(error).startswith("Input X contains NaN"):
+                raise
+            # scikit-learn's own advice is to look for another estimator.
+            advice = 'To use the observed cells, fit PLS or PLSDA with missing="skip".'
+            raise ValueError(f"Input X contains NaN.\n{advice}") from None
 
     def _read_training(self, X: Any, y: Any, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
         """X and numeric targets, with scikit-learn's checks and its record of the columns."""
@@ -43,9 +55,7 @@ class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
     def _adopt(self, model: PLSModel, sample_weight: np.ndarray | None) -> PLSModel:
         """The model with the names of the training columns, and weights taken as counts."""
-        if hasattr(self, "feature_names_in_"):
-            columns = tuple(map(str, vars(self)["feature_names_in_"]))
-            model = replace(model, names=model.names._replace(x=columns))
+        model = replace(model, names=model.names._replace(x=self._columns))
         if sample_weight is None or (sample_weight % 1).any():
             return model
         return _with_row_count(model, float(sample_weight.sum()))

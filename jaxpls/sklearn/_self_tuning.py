@@ -10,6 +10,8 @@ from sklearn.utils.multiclass import check_classification_targets
 import jaxpls
 
 from .._boundary.checks import read_count
+from .._boundary.options import read_feature_weight
+from .._boundary.tables import Table
 from ._base import ModelEstimator, read_weight
 
 _FLOAT_TYPES = [np.float64, np.float32]
@@ -68,8 +70,12 @@ class _SelfTuning(ModelEstimator):
             raise ValueError(f'n_components must be "auto" or a count, not {self.n_components!r}.')
         return None
 
-    def _options(self, sample_weight: np.ndarray | None) -> dict[str, Any]:
-        given = self.get_params(deep=False) | {"sample_weight": sample_weight}
+    def _options(self, X: np.ndarray, sample_weight: np.ndarray | None) -> dict[str, Any]:
+        # X has lost its column names by now, and a series of feature weights is matched on them.
+        x = Table("X", X, self._columns)
+        feature_weight = read_feature_weight(self.feature_weight, x, np.dtype(np.float64))
+        given = self.get_params(deep=False)
+        given.update(sample_weight=sample_weight, feature_weight=feature_weight)
         return {
             name: given[name]
             for name in jaxpls.Options.__annotations__
@@ -102,7 +108,7 @@ class PLS(RegressorMixin, MultiOutputMixin, _SelfTuning):
         """Fit on X (n x p) and y (n, or n x q). Cross-validation never splits `groups`."""
         X, y = self._read_training(X, y, _FLOAT_TYPES)
         weight = read_weight(sample_weight)
-        options = self._options(weight)
+        options = self._options(X, weight)
         if (count := self._given_count()) is None:
             options |= self._folds(groups) | {"rule": self.rule}
             selection = jaxpls.select_n_components(X, y, self.max_components, **options)
@@ -173,7 +179,7 @@ class PLSDA(ClassifierMixin, _SelfTuning):
         X, y = self._validate(X, y, dtype=_FLOAT_TYPES, ensure_min_samples=2)
         check_classification_targets(y)
         weight = read_weight(sample_weight)
-        options = self._options(weight) | self._folds(groups)
+        options = self._options(X, weight) | self._folds(groups)
         options["balanced"] = self.balanced
         if (count := self._given_count()) is None:
             options["rule"] = self.rule

@@ -68,6 +68,20 @@ def test_names_in_and_out(kind, target):
     assert estimator.model_.x_names == list(estimator.feature_names_in_) == list(frame.columns)
 
 
+def test_a_series_of_feature_weights_is_matched_by_name():
+    weight = pd.Series(np.arange(8.0), index=list("hgfedcba"))
+    estimator = PLS(2, feature_weight=weight).fit(pd.DataFrame(X, columns=list("abcdefgh")), y)
+    assert_close(estimator.model_.feature_weight, np.arange(8.0)[::-1])
+
+
+@BOTH
+def test_missing_cells_need_missing_skip(kind, target):
+    holed = np.where(np.eye(60, 8), np.nan, X)
+    with pytest.raises(ValueError, match='missing="skip"'):
+        kind(2).fit(holed, target)
+    assert np.isfinite(kind(2, missing="skip").fit_transform(holed, target)).all()
+
+
 @BOTH
 @pytest.mark.parametrize("cv", [5, GroupKFold(5)])
 def test_groups_and_weights_are_routed(kind, target, cv):
