@@ -3,14 +3,19 @@
 from typing import Any, Unpack
 
 import numpy as np
+from jaxtyping import Float
 
+from .._resampling.distances import summarise_x_press
 from .._resampling.folds import Splits
 from .._resampling.held_out import summarise_held_out
+from .._resampling.masks import as_masks
 from .._resampling.rules import RULES, RuleName
+from ..kernels._arithmetic import AnyArray, safe_divide
 from .checks import is_traced, require_memory
 from .cv_result import CVResult, Selection
 from .display import Names
 from .fit import fit_problem, warn_unless_converged
+from .meshes import has_split_rows
 from .options import Options
 from .problem import Problem, read_problem
 from .schemes import is_fold_count, read_random_state, read_splits
@@ -27,6 +32,7 @@ def cross_validate(
     n_repeats: int = 1,
     groups: Any = None,
     random_state: Any = 0,
+    with_r2x: bool = False,
     **options: Unpack[Options],
 ) -> CVResult:
     """Held-out errors of the models with 0 to `max_components` components.
@@ -42,11 +48,12 @@ def cross_validate(
         n_repeats: How often to deal a fold count's folds afresh.
         groups: A label for each row. Rows with the same label are never split.
         random_state: Seeds the folds of a fold count.
+        with_r2x: Also find `r2x`, the held-out R2 of X. That takes a second pass over the folds.
         **options: See `Options`.
     """
     problem = read_problem(X, Y, options)
     splits = read_splits(problem, cv, n_repeats, groups, random_state)
-    return cross_validate_problem(problem, splits, max_components)
+    return cross_validate_problem(problem, splits, max_components, with_r2x)
 
 
 def select_n_components(
@@ -58,6 +65,7 @@ def select_n_components(
     n_repeats: int | None = None,
     groups: Any = None,
     random_state: Any = 0,
+    with_r2x: bool = False,
     rule: RuleName = "1se",
     **options: Unpack[Options],
 ) -> Selection:
@@ -77,7 +85,7 @@ def select_n_components(
         n_repeats = 10 if is_fold_count(cv) else 1
     generator = read_random_state(random_state)
     splits = read_splits(problem, cv, n_repeats, groups, generator)
-    result = cross_validate_problem(problem, splits, max_components)
+    result = cross_validate_problem(problem, splits, max_components, with_r2x)
     with problem.mode.computing():
         chosen = RULES[rule](result, int(generator.randint(2**31)))
     if is_traced(chosen):
@@ -89,30 +97,42 @@ def select_n_components(
     return Selection(chosen, model, result, rule, could_try_more)
 
 
-def cross_validate_problem(problem: Problem, splits: Splits, max_components: Any) -> CVResult:
+def cross_validate_problem(
+    problem: Problem, splits: Splits, max_components: Any, with_r2x: bool = False
+) -> CVResult:
     if max_components is None:
         max_components = min(DEFAULT_MAX_COMPONENTS, _most_components(problem, splits))
     count = problem.read_components("max_components", max_components, splits)
-    folds, q = splits.folds, problem.shape[2]
-    n_folds, width = folds.held.shape
+    n, _, q = problem.shape
+    masks = as_masks(splits.folds, n) if has_split_rows(problem.x.values) else None
+    folds = splits.folds if masks is None else masks
+    n_folds, width = folds.is_held.shape
     require_memory(
-        2.0 * n_folds * (count + 1) * (width + 2 * q) * problem.dtype.itemsize,
+        2.0 * n_folds * (count + 1) * (splits.folds.held.shape[1] + 2 * q) * problem.dtype.itemsize,
         f"The results of {n_folds} folds",
         "Use fewer folds, repeats or components.",
     )
     with problem.mode.computing():
-        held_out = problem.sweep(summarise_held_out, splits, count, keeps_vectors=False)
+        held_out = problem.sweep(summarise_held_out, splits._replace(folds=folds), count, False)
         warn_unless_converged(held_out.converged)
         return CVResult(
             held_out.trim(count, width),
-            problem.keep(folds.held),
+            problem.keep(folds.held if masks is None else np.indices((n_folds, n))[1]),
             problem.keep(folds.is_held),
             problem.keep(problem.y.values.astype(problem.dtype)),
             problem.keep(problem.sample_weight),
             problem.keep(problem.options.scale_y != 0),
             problem.y_is_vector,
             Names(problem.x.columns, problem.y.columns),
+            held_in_order=masks is not None,
+            r2x=held_out_r2x(problem, splits, count) if with_r2x else None,
         )
+
+
+def held_out_r2x(problem: Problem, splits: Splits, count: int) -> Float[AnyArray, " counts"]:
+    """The share of held-out, preprocessed X that 0, 1, 2, ... components describe."""
+    press = problem.sweep(summarise_x_press, splits, count, keeps_vectors=True).sum(axis=0)
+    return safe_divide(press[0] - press[: count + 1], press[0])
 
 
 def _most_components(problem: Problem, splits: Splits) -> int:

@@ -53,6 +53,8 @@ class CVResult(Reportable, Curves):
         if 1 < len(self.y_names) <= 6:
             per_target = zip(self.y_names, self.q2.T, strict=True)
             columns += [(f"Q2 {name}", formatted(q2, ".3f")) for name, q2 in per_target]
+        if self.r2x is not None:
+            columns.append(("R2X", formatted(self.r2x, ".3f")))
         return Report(heading, columns)
 
 

@@ -49,5 +49,5 @@ def summarise_model(
 
 def warn_unless_converged(converged: Any) -> None:
     if not is_traced(converged) and not np.all(np.asarray(converged)):
-        message = "The weights had not converged at the iteration limit."
+        message = "The weights of some component had not converged at the iteration limit."
         warnings.warn(message, RuntimeWarning, stacklevel=4)

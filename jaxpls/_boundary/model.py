@@ -8,6 +8,7 @@ import equinox as eqx
 import jax
 import numpy as np
 
+from .._methods.method import Side
 from .._methods.opls import OPLS
 from .._model import rows as algebra
 from .._model.fitted import Estimates, FittedModel
@@ -18,7 +19,7 @@ from .display import Names, Report, Reportable, formatted, labelled_frame, label
 from .holes import may_have_holes
 from .new_rows import apply_to_rows
 from .options import read_missing
-from .tables import Table
+from .tables import Table, read_table
 
 _FRAME_AXES = {
     "coef": "xy",
@@ -67,8 +68,8 @@ class PLSModel(Reportable, FittedModel):
         """Predictions from 0, 1, 2, ... components: (A + 1) x n x q."""
         skips = self._skips(missing)
 
-        def path(rows: AnyArray) -> AnyArray:
-            model, counts = self.estimates, range(self.n_components + 1)
+        def path(model: Estimates, rows: AnyArray) -> AnyArray:
+            counts = range(self.n_components + 1)
             size = len(counts) * len(rows) * model.y.mean.size * rows.dtype.itemsize
             require_memory(2 * size, "The predictions", "Pass fewer rows at a time.")
             if not skips:
@@ -76,35 +77,29 @@ class PLSModel(Reportable, FittedModel):
             each = [algebra.predict(m, fill_holes(m, rows)) for m in map(model.first, counts)]
             return self._like_y(namespace(*each).stack(each, axis=-3))
 
-        return self._read_x(path, X, -1 if self.y_is_vector else -2, skips)
+        return self._read_x(path, self.estimates, X, -1 if self.y_is_vector else -2, skips)
 
     def transform(self, X: Any, *, missing: str | None = None) -> Any:
         """The X scores: n x A."""
-        return self._on_x(lambda m, rows: algebra.project(m.x, self.x_rotations, rows), X, missing)
+        return self._on_x(self._scores, X, missing)
 
     def transform_y(self, Y: Any) -> Any:
         """The Y scores: n x A."""
-        block = self.estimates.y
-        return apply_to_rows(
-            lambda rows: algebra.project(block, self.y_rotations, rows),
-            "Y",
-            Y,
-            block.mean.shape[-1],
-            self.names.y,
-            block.mean,
-        )
+
+        def scores(model: Estimates, rows: AnyArray) -> AnyArray:
+            rotations = self.method.present_y(model.y.side, model.x.side).rotations
+            return algebra.project(model.y, rotations, rows)
+
+        table = read_table("Y", Y, self.names.y)
+        return apply_to_rows(scores, self.estimates, table, self.y_mean.shape[-1], self.names.y)
 
     def inverse_transform(self, T: Any) -> Any:
         """The rows of X, in original units, that the scores `T` describe: n x p."""
-        block = self.estimates.x
-        return apply_to_rows(
-            lambda scores: algebra.restore(block, matmul(scores, self.x_loadings.mT)),
-            "T",
-            T,
-            self.n_components,
-            None,
-            block.mean,
-        )
+
+        def rows(model: Estimates, scores: AnyArray) -> AnyArray:
+            return algebra.restore(model.x, matmul(scores, self._presented(model).loadings.mT))
+
+        return apply_to_rows(rows, self.estimates, read_table("T", T), self.n_components, None)
 
     def remove_orthogonal(self, X: Any, *, missing: str | None = None) -> Any:
         """For `OPLS`: X, in original units, less the part that is orthogonal to y."""
@@ -112,8 +107,8 @@ class PLSModel(Reportable, FittedModel):
             raise ValueError("remove_orthogonal needs a model fitted with method=OPLS().")
 
         def filtered(model: Estimates, rows: AnyArray) -> AnyArray:
-            scores = algebra.project(model.x, self.x_rotations[..., 1:], rows)
-            orthogonal = matmul(scores, self.x_loadings[..., 1:].mT)
+            scores, loadings = self._scores(model, rows), self._presented(model).loadings
+            orthogonal = matmul(scores[..., 1:], loadings[..., 1:].mT)
             return rows - safe_divide(orthogonal, model.x.gain[..., None, :])
 
         return self._on_x(filtered, X, missing)
@@ -136,7 +131,8 @@ class PLSModel(Reportable, FittedModel):
         def contributions(model: Estimates, rows: AnyArray) -> AnyArray:
             size = rows.size * self.n_components * rows.dtype.itemsize
             require_memory(size, "The contributions", "Pass fewer rows at a time.")
-            return algebra.preprocess(model.x, rows)[..., None] * self.x_rotations[..., None, :, :]
+            rotations = self._presented(model).rotations
+            return algebra.preprocess(model.x, rows)[..., None] * rotations[..., None, :, :]
 
         return self._on_x(contributions, X, missing, row_axis=-3)
 
@@ -180,6 +176,12 @@ class PLSModel(Reportable, FittedModel):
             raise TypeError(f"n_components must be one integer, not {jax.typeof(count)}.")
         return self.estimates.first(count)
 
+    def _presented(self, model: Estimates) -> Side:
+        return self.method.present_x(model.x.side)
+
+    def _scores(self, model: Estimates, rows: AnyArray) -> AnyArray:
+        return algebra.project(model.x, self._presented(model).rotations, rows)
+
     def _skips(self, missing: str | None) -> bool:
         return read_missing(self.missing if missing is None else missing) == "skip"
 
@@ -191,18 +193,19 @@ class PLSModel(Reportable, FittedModel):
         row_axis: int = -2,
         n_components: Any = None,
     ) -> Any:
-        model, skips = self._first(n_components), self._skips(missing)
+        skips = self._skips(missing)
 
-        def compute(rows: AnyArray) -> AnyArray:
+        def compute(model: Estimates, rows: AnyArray) -> AnyArray:
             has_holes = skips and may_have_holes(Table("X", rows))
             return function(model, fill_holes(model, rows) if has_holes else rows)
 
-        return self._read_x(compute, X, row_axis, skips)
+        return self._read_x(compute, self._first(n_components), X, row_axis, skips)
 
-    def _read_x(self, compute: Callable, X: Any, row_axis: int, allow_holes: bool) -> Any:
-        mean = self.x_mean
-        width = mean.shape[-1]
-        return apply_to_rows(compute, "X", X, width, self.names.x, mean, row_axis, allow_holes)
+    def _read_x(
+        self, compute: Callable, model: Estimates, X: Any, row_axis: int, allow_holes: bool
+    ) -> Any:
+        table, width = read_table("X", X, self.names.x), self.x_mean.shape[-1]
+        return apply_to_rows(compute, model, table, width, self.names.x, row_axis, allow_holes)
 
     def _report(self) -> Report:
         heading = (

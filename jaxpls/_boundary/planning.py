@@ -25,6 +25,7 @@ class Workload(NamedTuple):
     """Whether weights and loadings are kept. They need more digits than predictions do."""
     dtype: np.dtype
     has_holes: bool = False
+    has_split_rows: bool = False
 
 
 class Machine(NamedTuple):
@@ -49,6 +50,8 @@ def plan_routes(work: Workload, device: Any) -> tuple[Route, ...]:
     machine = _describe(device, work.dtype)
     n, p, q, a, n_folds, m = work[:6]
     block_rows = max(machine.block_elements // (p + q), 64 if work.n_folds == 1 else 256)
+    if work.has_split_rows:  # A block of rows would lie on one device.
+        block_rows = n
     vectors = (3 * a + 4 * q + 8) * p
 
     def batch_size(state: float, least: int = 1) -> int:
@@ -65,10 +68,16 @@ def plan_routes(work: Workload, device: Any) -> tuple[Route, ...]:
         return elements / machine.elements_per_second
 
     refresh_ratio = 8.0 if work.keeps_vectors else float(np.finfo(work.dtype).eps ** -0.25)
-    data_state = (a + 3 * q + 4) * n + (vectors if work.keeps_vectors else (4 * q + 8) * p)
+    careful = work.keeps_vectors or work.dtype != np.float64
+    data_state = (a + 3 * q + 4) * n + (vectors if careful else (4 * q + 8) * p)
     if work.has_holes:
         return (ObservedRoute(batch_size(data_state + 4 * n * p), block_rows, refresh_ratio),)
-    data = DataRoute(batch_size(data_state, least=64), block_rows, refresh_ratio)
+    data = DataRoute(
+        batch_size(data_state, least=64),
+        block_rows,
+        refresh_ratio,
+        keeps_weights_orthogonal=careful,
+    )
     own_work = n_folds * a * stream((2 * a + 3 * q) * n + 4 * q * p)
     data_seconds = own_work + n_folds / data.batch_size * (
         (2 * a + 3) * products(n, p, data.batch_size) + products(n, p, q * data.batch_size)
@@ -92,7 +101,9 @@ def plan_routes(work: Workload, device: Any) -> tuple[Route, ...]:
         + own_work
         + n_folds * a * (products(p, p, shared.batch_size) / shared.batch_size + stream(2 * m * p))
     )
-    candidates = [(data_seconds, plan), (shared_seconds, (shared, *plan))]
+    candidates = [(data_seconds, plan)]
+    if not (work.has_split_rows and m == n):
+        candidates.append((shared_seconds, (shared, *plan)))
     if m > 1 and n_folds * gram <= machine.memory_elements:
         per_fold = FoldCovarianceRoute(batch_size(vectors + gram), block_rows, work.n_covering)
         seconds = n_folds * (sums(m) + stream((a + 2) * gram)) + own_work

@@ -18,6 +18,7 @@ from ..kernels._arithmetic import AnyArray
 from . import staging
 from .checks import is_traced, read_count, require_finite, require_same_rows
 from .holes import may_have_holes, require_no_empty
+from .meshes import has_split_rows, run_on_mesh, sharding_of
 from .options import (
     Options,
     read_feature_weight,
@@ -72,40 +73,45 @@ class Problem:
     ) -> PyTree:
         """Fit each fold. The stacked summaries may be padded with components and held rows."""
         n, p, q = self.shape
-        folds, capacity, count = splits.folds, max(n_components, 1), None
+        folds, n_rows, capacity, count = splits.folds, n, max(n_components, 1), None
         device = device_of(self.x, self.y)
         on_cpu = self.mode is Mode.HOST and device.platform == "cpu"
-        if on_cpu:
-            n_rows, capacity = staging.padded_rows(n, p), staging.padded_components(n_components)
-            folds, count = staging.padded_folds(folds, n, n_rows), np.int32(n_components)
-        else:
-            n_rows = n
+        if self.mode is Mode.HOST:
+            n_rows = staging.padded_rows(n, p) if on_cpu else staging.padded_rows_off_cpu(n, p)
+            folds = staging.padded_folds(folds, n, n_rows)
+        if on_cpu:  # On a GPU, a loop of unknown length would report to the host at each step.
+            capacity, count = staging.padded_components(n_components), np.int32(n_components)
 
         work = Workload(
-            n_rows,
-            p,
-            q,
-            capacity,
-            *folds.removed.shape,
+            *(n_rows, p, q, capacity, *folds.amount.shape),
             splits.n_covering,
             keeps_vectors,
             self.dtype,
             self.has_holes,
+            has_split_rows(self.x.values),
         )
         plan, program = plan_routes(work, device), Program(summarise, capacity)
         method, center, scale, scale_y = self.options
         scalings = Scaling(center, scale, self.feature_weight), Scaling(center, scale_y, None)
         settings = Settings(method, scalings, count)
-        if self.mode is Mode.TRACED:
-            arrays = self.x.values, self.y.values, self.sample_weight
-            arrays = tuple(jnp.asarray(array, self.dtype) for array in arrays)
-            return sweep_traced(plan, program, settings, arrays, folds)
+
+        sharding = sharding_of(self.x.values)
+        if self.mode is Mode.TRACED or sharding is not None:
+            given = self.x.values, self.y.values, self.sample_weight
+            arrays = tuple(jnp.asarray(array, self.dtype) for array in given)
+            if sharding is None:
+                return sweep_traced(plan, program, settings, arrays, folds)
+            return run_on_mesh(
+                lambda arrays: sweep_traced(plan, program, settings, arrays, folds),
+                arrays,
+                sharding,
+            )
 
         def stage(shifted: bool) -> Dataset:
             put = staging.stage_on_cpu if on_cpu else staging.stage_on_device
             x, y = (put(table.values, shifted, n_rows, self.dtype) for table in (self.x, self.y))
             weight = self.sample_weight
-            if on_cpu:
+            if n_rows > n:
                 weight = staging.pad_rows(np.asarray(weight), n_rows, self.dtype)
             return Dataset(x, y, jax.device_put(weight))
 
@@ -164,7 +170,8 @@ def _check_holes(
 
 
 def _known_or_ones(weight: AnyArray) -> np.ndarray:
-    return np.ones(len(weight)) if is_traced(weight) else np.asarray(weight)
+    is_known = not is_traced(weight) and getattr(weight, "is_fully_addressable", True)
+    return np.asarray(weight) if is_known else np.ones(len(weight))
 
 
 def _as_matrix(table: Table) -> Table:

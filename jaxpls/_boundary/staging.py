@@ -21,6 +21,11 @@ def padded_rows(n: int, p: int) -> int:
     return max(32, round_up(n, 1 if n * p <= 2**14 else 3 if n * p <= 2**20 else 5))
 
 
+def padded_rows_off_cpu(n: int, p: int) -> int:
+    """Padding is a copy on the host, which for large data would cost more than a compile saves."""
+    return padded_rows(n, p) if n * p <= 2**20 else n
+
+
 def padded_components(count: int) -> int:
     return next((size for size in (4, 10, 20) if count <= size), round_up(count, 3))
 

@@ -14,7 +14,7 @@ from jaxtyping import Array, Bool, Float, PyTree
 from .. import kernels
 from ..kernels._arithmetic import epsilon, matmul, safe_divide
 from .columns import ColumnMoments, Scaling, describe_columns
-from .dataset import Dataset, Fold, Stored
+from .dataset import Dataset, Fold, Stored, take
 from .products import BlockProducts, Products, sum_products
 from .training_set import Block, Factor, Remainder, Route, TrainingSet
 
@@ -167,9 +167,14 @@ class FoldCovarianceRoute(CovarianceRoute):
     ) -> TrainingSet:
         whole, removed = shared
         kept = jax.tree.map(lambda total, parts: total - parts[fold.number], whole, removed)
-        nothing = Downdate(data.x.values[:0], data.y.values[:0], data.weight[:0])
+        nothing = Downdate(
+            *(
+                jnp.zeros((0, *part.shape[1:]), part.dtype)
+                for part in (data.x.values, data.y.values, data.weight)
+            )
+        )
         return self._assemble(data, fold, scalings, whole, kept, nothing)
 
 
 def _removed_weight(data: Dataset, fold: Fold) -> Float[Array, " m"]:
-    return data.weight[fold.removed] * fold.amount.astype(data.weight.dtype)
+    return take(data.weight, fold.removed) * fold.amount.astype(data.weight.dtype)

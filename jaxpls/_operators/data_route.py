@@ -4,7 +4,7 @@ Keeping the residual of Y and orthogonalising the scores twice makes it as stabl
 (Björck and Indahl 2017, J. Chemometrics 31, e2898), with no deflated copy of X.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
@@ -14,7 +14,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PyTree
 from .. import kernels
 from ..kernels._arithmetic import any_in_batch, epsilon, matmul, safe_divide, safe_sqrt
 from .columns import ColumnMoments, Scaling, describe_columns
-from .dataset import Dataset, Fold, Stored
+from .dataset import Dataset, EveryRow, Fold, Stored
 from .row_blocks import sum_over_rows
 from .training_set import Block, Factor, Remainder, Route, TrainingSet
 
@@ -27,6 +27,7 @@ class DataBlock(Block):
     row_weight: Float[Array, " n"]
     n_rows: Float[Array, ""]
     is_centred: ArrayLike
+    keeps_weights_orthogonal: bool
 
     @property
     def n_scores(self) -> int:
@@ -45,10 +46,18 @@ class DataBlock(Block):
         return Factor(weights, loadings, rotation, scores, variance)
 
     def resolves(self, factor: Factor) -> Bool[Array, ""]:
-        return jnp.array(True)
+        if self.keeps_weights_orthogonal:
+            return jnp.array(True)
+        # Rounding left in a far larger column leaks into later weights, and then cancels.
+        magnitude = self.columns.magnitude
+        uneven = jnp.any((magnitude > 0) & (magnitude < 1e-6))
+        cancels = (
+            epsilon(magnitude) * matmul(factor.weights**2, magnitude**2) > factor.variance / 100
+        )
+        return ~(uneven & cancels)
 
     def scores_of(self, factors: Factor, rows: Int[Any, " h"]) -> Float[Array, "a h"]:
-        return factors.scores[:, rows]
+        return factors.scores if isinstance(rows, EveryRow) else factors.scores[:, rows]
 
     def spanning_basis(
         self, ridge: Float[Array, ""]
@@ -114,6 +123,15 @@ class DataTrainingSet(TrainingSet):
     y: DataBlock
     refresh_ratio: float
 
+    def leading_pair(
+        self, remainder: Remainder, x_factors: Factor
+    ) -> tuple[Float[Array, " p"], Float[Array, " q"], Bool[Array, ""]]:
+        if self.x.keeps_weights_orthogonal:
+            along_earlier = matmul(x_factors.weights, remainder.cross.T).T
+            cross = remainder.cross - matmul(along_earlier, x_factors.weights)
+            remainder = remainder._replace(cross=cross)
+        return super().leading_pair(remainder, x_factors)
+
     def start(self) -> Remainder:
         y = self.y.working_columns()
         spread = self.y.columns.spread
@@ -145,6 +163,8 @@ class DataRoute(Route):
 
     refresh_ratio: float
     """X'Y is recomputed, at the cost of one more product, when Y has shrunk by this factor."""
+    keeps_weights_orthogonal: bool = field(default=True, kw_only=True)
+    """Skipping this saves a p x A array a fold. In float64 it matters only for extreme units."""
 
     training_set_type = DataTrainingSet
 
@@ -169,7 +189,15 @@ class DataRoute(Route):
         )
         moments = ColumnMoments(mean, mean_square, mean_square, n_rows)
         columns = describe_columns(stored, moments, scaling, _CANCELLATION_LIMIT)
-        return DataBlock(stored, columns, self.block_rows, weight, n_rows, scaling.center)
+        return DataBlock(
+            stored,
+            columns,
+            self.block_rows,
+            weight,
+            n_rows,
+            scaling.center,
+            self.keeps_weights_orthogonal,
+        )
 
 
 @dataclass(frozen=True)

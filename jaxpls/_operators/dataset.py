@@ -1,6 +1,7 @@
 """The arrays that all folds share, and the rows that tell one fold from another."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -23,6 +24,16 @@ class Dataset(NamedTuple):
     weight: Float[Array, " n"]
 
 
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class EveryRow:
+    """Stands for the indices 0 to n - 1. Gathering by them would move rows between devices."""
+
+
+def take(array: Any, rows: Any) -> Any:
+    return array if isinstance(rows, EveryRow) else array[rows]
+
+
 class Fold(NamedTuple):
     """One split of the rows. Index arrays are padded to a common width; stacks add an axis.
 
@@ -36,12 +47,14 @@ class Fold(NamedTuple):
     amount: Int[AnyArray, "*folds m"]
 
     def training_weight(self, weight: Float[Array, " n"]) -> Float[Array, " n"]:
-        times = jnp.ones_like(weight).at[self.removed].subtract(self.amount.astype(weight.dtype))
-        return weight * times
+        amount = self.amount.astype(weight.dtype)
+        if isinstance(self.removed, EveryRow):
+            return weight * (1 - amount)
+        return weight * jnp.ones_like(weight).at[self.removed].subtract(amount)
 
     def training_rows(self, weight: Float[AnyArray, " n"]) -> Int[AnyArray, "*folds"]:
         """How many distinct rows with a weight are left to train on."""
-        dropped = (self.amount == 1) & (weight[self.removed] > 0)
+        dropped = (self.amount == 1) & (take(weight, self.removed) > 0)
         return (weight > 0).sum() - dropped.sum(axis=-1)
 
 

@@ -12,7 +12,7 @@ from ..kernels._arithmetic import matmul, safe_divide, safe_sqrt
 from ..kernels._fixed_point import fixed_point
 from .columns import ColumnMoments, Scaling, describe_columns
 from .data_route import DataBlock, DataRoute, DataTrainingSet, unit_for
-from .dataset import Stored
+from .dataset import Stored, take
 from .training_set import Factor, Remainder
 
 
@@ -41,11 +41,14 @@ class ObservedBlock(DataBlock):
         rotation = kernels.rotation(weights, matmul(earlier.loadings, weights), earlier.rotations)
         return Factor(weights, self.loadings(residual, scores), rotation, scores, variance)
 
+    def resolves(self, factor: Factor) -> Bool[Array, ""]:
+        return jnp.array(True)
+
     def project(self, vectors: Float[Array, "a p"], rows: Int[Any, " h"]) -> Float[Array, "a h"]:
-        return matmul(vectors, self.working[rows].T)
+        return matmul(vectors, take(self.working, rows).T)
 
     def original_rows(self, rows: Int[Any, " h"]) -> Float[Array, "h p"]:
-        return jnp.where(self.observed[rows] > 0, super().original_rows(rows), jnp.nan)
+        return jnp.where(take(self.observed, rows) > 0, super().original_rows(rows), jnp.nan)
 
     def observed_share(self) -> Float[Array, " p"]:
         return matmul(self.row_weight, self.observed)
@@ -80,7 +83,13 @@ class ObservedTrainingSet(DataTrainingSet):
             lambda c: kernels.normalize(self.y.loadings(y, self.x.scores(x, x_weights(c)))),
             start[1],
         )
-        return x_weights(y_weights), y_weights, converged
+        # There may be no fixed point: a row's Y score blows up when its observed targets have
+        # almost no weight. The start is then a better answer than wherever the iteration stopped.
+        return (
+            jnp.where(converged, x_weights(y_weights), start[0]),
+            jnp.where(converged, y_weights, start[1]),
+            converged,
+        )
 
     def regress_y(self, remainder: Remainder, x: Factor) -> Float[Array, " q"]:
         return self.y.loadings(remainder.y.T, x.scores)
@@ -122,5 +131,13 @@ class ObservedRoute(DataRoute):
         columns = describe_columns(private, moments, scaling, jnp.inf)
         working = (values - columns.offset[None]) * columns.gain[None] * observed
         return ObservedBlock(
-            private, columns, self.block_rows, weight, n_rows, scaling.center, observed, working
+            private,
+            columns,
+            self.block_rows,
+            weight,
+            n_rows,
+            scaling.center,
+            False,
+            observed,
+            working,
         )

@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PyTree, Shaped
 
+from .dataset import EveryRow, take
+
 
 def _split(array: Shaped[Array, " m"], block_rows: int) -> Shaped[Array, "blocks rows"]:
     n_blocks = -(-len(array) // block_rows)
@@ -17,18 +19,19 @@ def _split(array: Shaped[Array, " m"], block_rows: int) -> Shaped[Array, "blocks
 def sum_over_rows(
     term: Callable[..., PyTree],
     blocks: tuple[Float[Array, "n _"], ...],
-    rows: Int[Any, " m"] | None,
+    rows: Int[Any, " m"] | EveryRow | None,
     weight: Float[Array, " m"],
     block_rows: int,
 ) -> PyTree:
     """Add up `term(weight, *blocks)` over `rows`, or over every row if that is None."""
 
-    def gathered_term(weight: Array, rows: Array | None) -> PyTree:
-        return term(weight, *(block if rows is None else block[rows] for block in blocks))
+    def gathered_term(weight: Array, rows: Any) -> PyTree:
+        return term(weight, *(take(block, rows) for block in blocks))
 
+    rows = EveryRow() if rows is None else rows
     if len(weight) <= block_rows:
         return gathered_term(weight, rows)
-    rows = jnp.arange(len(weight)) if rows is None else rows
+    rows = jnp.arange(len(weight)) if isinstance(rows, EveryRow) else rows
     pieces = _split(weight, block_rows), _split(rows, block_rows)
     shapes = jax.eval_shape(gathered_term, pieces[0][0], pieces[1][0])
     total, _ = jax.lax.scan(
@@ -46,7 +49,7 @@ def map_over_rows(
     block_rows: int,
 ) -> Float[Array, "m k"]:
     """`function(block[rows])`, for a function that treats each row on its own."""
-    if len(rows) <= block_rows:
-        return function(block[rows])
+    if isinstance(rows, EveryRow) or len(rows) <= block_rows:
+        return function(take(block, rows))
     results = jax.lax.map(lambda piece: function(block[piece]), _split(rows, block_rows))
     return results.reshape(-1, results.shape[-1])[: len(rows)]

@@ -13,7 +13,7 @@ from jaxtyping import Array, Bool, Float, Int, PyTree
 from .. import kernels
 from ..kernels._arithmetic import matmul
 from .columns import Columns, Scaling
-from .dataset import Dataset, Fold, Stored
+from .dataset import Dataset, Fold, Stored, take
 from .row_blocks import map_over_rows
 
 
@@ -91,7 +91,7 @@ class Block(ABC):
 
     def original_rows(self, rows: Int[Any, " h"]) -> Float[Array, "h p"]:
         """Some rows in the caller's units, with NaN for holes."""
-        return self.stored.values[rows] * self.stored.unit[None] + self.stored.shift[None]
+        return take(self.stored.values, rows) * self.stored.unit[None] + self.stored.shift[None]
 
     def observed_share(self) -> Float[Array, " p"]:
         """The weight of the training rows in which each column has a value."""

@@ -19,6 +19,10 @@ class Curves(eqx.Module):
     """Scaled so that those above zero average 1."""
     y_is_scaled: Bool[AnyArray, ""]
     y_is_vector: bool = eqx.field(static=True)
+    held_in_order: bool = eqx.field(static=True, default=False, kw_only=True)
+    """Whether each fold lists every row in order, as it does for rows split over devices."""
+    r2x: Float[AnyArray, " counts"] | None = eqx.field(default=None, kw_only=True)
+    """The share of held-out X that each count describes, if `with_r2x` asked for it."""
 
     @property
     def max_components(self) -> int:
@@ -106,20 +110,26 @@ class Curves(eqx.Module):
     def predictions(self) -> Float[AnyArray, "counts n *q"]:
         """Each row's prediction the first time it is held out, or NaN if it never is."""
         xp = namespace(self.held_out.scores)
-        width, n = self.held.shape[-1], self.y.shape[-2]
-        flat = (*self.held.shape[:-2], -1)
-        rows = xp.where(self.is_held, self.held, n).reshape(flat)
-        # Every fold scheme is concrete, so all members of a stack have the same rows.
-        rows = rows.reshape(-1, rows.shape[-1])[0]
-        order = xp.argsort(rows, stable=True)
-        slot = order[xp.searchsorted(rows[order], xp.arange(n)).clip(max=len(rows) - 1)]
-        path = self.held_out.predictions_at(slot // width, slot % width)
-        path = xp.where((rows[slot] == xp.arange(n))[:, None], path, np.nan)
+        if self.held_in_order:
+            first = self.is_held & (xp.cumsum(self.is_held, axis=-2) == 1)
+            path = xp.where(first[..., None, :, None], self.fold_predictions, 0).sum(axis=-4)
+            is_predicted = first.any(axis=-2)[..., None, :]
+        else:
+            width, n = self.held.shape[-1], self.y.shape[-2]
+            # Every fold scheme is concrete, so all members of a stack have the same rows.
+            rows = xp.where(self.is_held, self.held, n).reshape(-1, self.n_folds * width)[0]
+            order = xp.argsort(rows, stable=True)
+            slot = order[xp.searchsorted(rows[order], xp.arange(n)).clip(max=len(rows) - 1)]
+            path = self.held_out.predictions_at(slot // width, slot % width)
+            is_predicted = rows[slot] == xp.arange(n)
+        path = xp.where(is_predicted[..., None], path, np.nan)
         return path[..., 0] if self.y_is_vector else path
 
     def _of_held(self, per_row: Float[AnyArray, "n k"]) -> Float[AnyArray, "folds h k"]:
         xp = namespace(per_row, self.held)
-        taken = xp.take_along_axis(per_row[..., None, :, :], self.held[..., None], axis=-2)
+        taken = per_row[..., None, :, :]
+        if not self.held_in_order:
+            taken = xp.take_along_axis(taken, self.held[..., None], axis=-2)
         return xp.where(self.is_held[..., None], taken, 0)
 
     @property

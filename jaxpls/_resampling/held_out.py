@@ -11,7 +11,7 @@ from .._methods.method import Method, Side, State
 from .._model.assemble import assemble_estimates, y_score_size
 from .._model.imputation import fill_holes
 from .._model.rows import nested_scores, prediction_path
-from .._operators.dataset import Dataset, Fold
+from .._operators.dataset import Dataset, Fold, take
 from .._operators.training_set import TrainingSet
 from ..kernels._arithmetic import AnyArray, matmul, namespace
 
@@ -61,7 +61,7 @@ class HeldOut(NamedTuple):
 def summarise_held_out(
     method: Method, training: TrainingSet, state: State, data: Dataset, fold: Fold
 ) -> HeldOut:
-    weight = jnp.where(fold.is_held, data.weight[fold.held], 0)
+    weight = jnp.where(fold.is_held, take(data.weight, fold.held), 0)
     predict = _predict_with_holes if training.has_holes else _predict
     held_out = predict(method, training, state, fold, weight)
     if not method.symmetric:
@@ -76,7 +76,7 @@ def _predict(
     scores = jnp.where(fold.is_held[None], x.scores_of(state.x, fold.held), 0)
     slopes = state.y.loadings * (y.columns.scale * y.columns.size)[None]
     slopes = slopes * (x.columns.size / y_score_size(method, training))
-    centred_y = (y.stored.values[fold.held] - y.columns.offset[None]) * y.stored.unit[None]
+    centred_y = (take(y.stored.values, fold.held) - y.columns.offset[None]) * y.stored.unit[None]
     press = _press_path(jnp.where(fold.is_held[None], centred_y.T, 0), scores, slopes, weight)
     return HeldOut(scores, slopes, y.columns.mean, press, state.converged)
 

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from ..kernels._arithmetic import AnyArray, epsilon, matmul, namespace
+from ..kernels._arithmetic import AnyArray, epsilon, namespace
 from .curves import Curves
 
 RuleName: TypeAlias = Literal["1se", "min", "q2_increment", "randomization"]
@@ -46,22 +46,26 @@ def randomization(curves: Curves, seed: int) -> Int[AnyArray, ""]:
     Van der Voet (1994), Chemom. Intell. Lab. Syst. 25, 313-323.
     """
     losses = curves._row_losses().mT
-    p_values = _sign_flip_p_values(losses, curves.held, curves.y, _first_lowest(curves.loss), seed)
+    held = None if curves.held_in_order else curves.held
+    p_values = _sign_flip_p_values(losses, held, len(curves.y), _first_lowest(curves.loss), seed)
     return (namespace(losses).asarray(p_values) > SIGNIFICANCE).argmax()
 
 
-@jax.jit
+@jax.jit(static_argnums=2)
 def _sign_flip_p_values(
-    losses: Float[Array, "folds h counts"], held: Array, y: Array, best: Array, seed: Array
+    losses: Float[Array, "folds h counts"], held: Array | None, n: int, best: Array, seed: Array
 ) -> Float[Array, " counts"]:
     # A row's errors in different repeats are not independent, so they flip together.
-    per_row = jnp.zeros((len(y), losses.shape[-1]), losses.dtype).at[held].add(losses)
+    if held is None:
+        per_row = losses.sum(axis=0)
+    else:
+        per_row = jnp.zeros((n, losses.shape[-1]), losses.dtype).at[held].add(losses)
     excess = per_row - per_row[:, best, None]
 
     def flipped_is_as_large(key: Array) -> Array:
         # Flipping some signs leaves the total as large when those terms sum to zero or less.
-        flipped = jax.random.bits(key, (len(y),), jnp.uint8) & 1
-        return matmul(flipped.astype(excess.dtype), excess) <= 0
+        flipped = jax.random.bits(key, (n,), jnp.uint8) & 1
+        return jnp.where(flipped[:, None], excess, 0).sum(axis=0) <= 0
 
     keys = jax.random.split(jax.random.key(seed), N_SIGN_FLIPS)
     as_large = jax.lax.map(flipped_is_as_large, keys, batch_size=27)

@@ -38,7 +38,12 @@ def safe_sqrt(value: Any) -> Any:
 
 def running_total(terms: Any, axis: int) -> Any:
     """The sums of the first 0, 1, 2, ... terms along `axis`."""
-    return namespace(terms).cumulative_sum(terms, axis=axis, include_initial=True)
+    xp = namespace(terms)
+    if xp is np:
+        return np.cumulative_sum(terms, axis=axis, include_initial=True)
+    # JAX's `include_initial` fails on an explicit mesh.
+    before = [(int(other == axis % terms.ndim), 0) for other in range(terms.ndim)]
+    return jnp.pad(jnp.cumsum(terms, axis=axis), before)
 
 
 def epsilon(array: Any) -> float:

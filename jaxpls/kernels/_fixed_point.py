@@ -22,6 +22,9 @@ def fixed_point(
         vector, _, iterations = state
         new = step(vector)
         moving = jnp.max(jnp.abs(new - vector)) > epsilon(start) ** 0.8
+        # An iteration that overshoots can cycle for ever. Shorter steps end at the same point.
+        length = jnp.where(iterations < 30, 1, jnp.where(iterations < 200, 0.5, 0.1))
+        new = vector + length.astype(new.dtype) * (new - vector)
         return new, any_in_batch(moving), iterations + 1
 
     def iterate(_: Callable, start: Array) -> Array:

@@ -1,0 +1,65 @@
+"""Tests that need four devices. The count is fixed at start-up, so `test_meshes.py` runs them."""
+
+import re
+
+import jax
+import numpy as np
+import pytest
+from helpers import assert_close, latent_data
+from jax.sharding import Mesh, NamedSharding
+
+import jaxpls
+
+X, Y = latent_data(4000, 12, 2)
+COLLECTIVE = re.compile(
+    r"= (\(.*?\)|\S+) (?:all-reduce|all-gather|all-to-all|collective-permute|reduce-scatter)"
+)
+
+
+def automatic_mesh():
+    return Mesh(np.array(jax.devices()), "rows")
+
+
+def explicit_mesh():
+    return jax.make_mesh((4,), ("rows",))
+
+
+def split(mesh, *arrays):
+    return jax.device_put(arrays, NamedSharding(mesh, jax.P("rows")))
+
+
+def assert_matches_one_device(mesh):
+    weight = np.random.default_rng(0).integers(0, 3, len(X)).astype(float)
+    rows, targets, weights = split(mesh, X, Y, weight)
+    model = jaxpls.fit(rows, targets, 3, sample_weight=weights)
+    assert_close(model.predict(rows), jaxpls.fit(X, Y, 3, sample_weight=weight).predict(X))
+    result, expected = jaxpls.cross_validate(rows, targets, 3), jaxpls.cross_validate(X, Y, 3)
+    for name in "rmsecv", "q2", "standard_error", "predictions":
+        assert_close(getattr(result, name), getattr(expected, name))
+
+
+def test_an_automatic_mesh_matches_one_device():
+    assert_matches_one_device(automatic_mesh())
+
+
+def test_an_explicit_mesh_matches_one_device():
+    with jax.set_mesh(mesh := explicit_mesh()):
+        assert_matches_one_device(mesh)
+
+
+def test_leave_one_out_on_split_rows():
+    result = jaxpls.cross_validate(*split(automatic_mesh(), X[:80], Y[:80]), 3, cv="loo")
+    assert_close(result.predictions, jaxpls.cross_validate(X[:80], Y[:80], 3, cv="loo").predictions)
+
+
+@pytest.mark.parametrize("mesh", [automatic_mesh, explicit_mesh])
+def test_what_is_communicated_does_not_grow_with_the_rows(mesh):
+    def both(X, Y):
+        return jaxpls.fit(X, Y, 3).coef, jaxpls.cross_validate(X, Y, 3).q2
+
+    def values_communicated(n):
+        program = jax.jit(both).lower(*split(mesh(), *latent_data(n, 12, 2))).compile()
+        shapes = re.findall(r"\[([\d,]*)\]", " ".join(COLLECTIVE.findall(program.as_text())))
+        return sum(np.prod([int(size or 1) for size in shape.split(",")]) for shape in shapes)
+
+    assert 0 < values_communicated(8000) == values_communicated(16000) < 8000
