@@ -14,7 +14,7 @@ from .._operators.covariance_route import CovarianceBlock, CovarianceTrainingSet
 from .._operators.dataset import Stored
 from .._operators.training_set import Factor
 from .._resampling.sweep import Settings
-from ..kernels._arithmetic import matmul
+from ..kernels._arithmetic import matmul, safe_divide, safe_sqrt
 from .scatter import BlockScatter, Scatter
 
 # A variance may be this much smaller than the terms it came from: five digits stay in float64.
@@ -30,6 +30,20 @@ class MomentsBlock(CovarianceBlock):
         terms = matmul(factor.rotations**2 + factor.weights**2, self.columns.magnitude**2)
         resolved = terms < _CANCELLATION_LIMIT * factor.variance
         return factor._replace(variance=jnp.where(resolved, factor.variance, 0))
+
+    def spanning_basis(
+        self, ridge: Float[Array, ""]
+    ) -> tuple[Float[Array, "p p"], Float[Array, "p p"]]:
+        """Columns that the moments cannot tell from dependent ones count as dependent."""
+        axes, covariance = jax.lax.stop_gradient(super().spanning_basis(ridge))
+        variances, vectors = jnp.linalg.eigh(covariance)
+        resolved = (_CANCELLATION_LIMIT * variances > 1)[:, None]
+        basis = matmul(vectors.T, axes)
+        basis, null = jnp.where(resolved, basis, 0), jnp.where(resolved, 0, basis)
+        basis = basis - matmul(matmul(basis, jnp.linalg.pinv(null)), null)
+        length = safe_sqrt(variances + ridge * jnp.sum(basis**2, axis=1))
+        basis = safe_divide(basis, length[:, None])
+        return basis, matmul(jax.vmap(self.covariance_with)(basis), basis.T)
 
 
 @jax.jit(static_argnums=2)

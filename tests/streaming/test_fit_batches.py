@@ -76,6 +76,15 @@ def test_the_fit_is_flat_past_the_rank():
     assert_close(model.coef, textbook.fit(x, Y, 5).coef)
 
 
+@pytest.mark.parametrize("ridge", [0.0, 0.1])
+def test_cca_takes_dependent_and_constant_columns(ridge):
+    x = np.column_stack([X[:, :5], X[:, :2] - X[:, 2:4], np.full(120, 0.1)])
+    method = jaxpls.CCA(ridge)
+    assert_close(
+        fit_in_batches(x, Y, 2, method=method).coef, jaxpls.fit(x, Y, 2, method=method).coef
+    )
+
+
 def test_a_component_that_moments_cannot_resolve_ends_the_fit():
     rng = np.random.default_rng(0)
     left, right = (np.linalg.qr(rng.standard_normal((n, 8)))[0] for n in (120, 8))

@@ -1,0 +1,65 @@
+"""Time jaxpls beside scikit-learn, process-improve and ikpls, and print Markdown tables."""
+
+import argparse
+import shlex
+import sys
+import time
+
+from . import machine, suites
+from .accuracy import accuracy_suite
+from .comparison import LEGEND
+from .gpu import gpu_suite
+from .race import Track
+from .stream import stream_suite
+from .workers import Worker
+
+DEFAULT_SUITES = {
+    "cv": suites.cv_suite,
+    "fit": suites.fit_suite,
+    "predict": suites.predict_suite,
+    "resampling": suites.resampling_suite,
+    "many": suites.many_suite,
+    "methods": suites.methods_suite,
+    "interfaces": suites.interfaces_suite,
+    "memory": suites.memory_suite,
+    "accuracy": accuracy_suite,
+}
+SUITES = DEFAULT_SUITES | {"stream": stream_suite, "gpu": gpu_suite}
+
+
+def read_arguments() -> argparse.Namespace:
+    listing = "\n".join(f"  {name:<12}{suite.__doc__}" for name, suite in SUITES.items())
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks",
+        description=__doc__,
+        epilog=f"suites:\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("suites", nargs="*", help="by default, all but stream and gpu")
+    parser.add_argument("--only", default="", metavar="TEXT", help="rows whose label has this text")
+    parser.add_argument("--quick", action="store_true", help="only peers that can plausibly win")
+    parser.add_argument("--tiny", action="store_true", help="tiny shapes, to check the harness")
+    parser.add_argument("--seed", type=int, default=0, help="draws the nearby shapes")
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.suites if name not in SUITES]:
+        parser.error(f"there is no suite {unknown[0]!r}. Choose from {', '.join(SUITES)}.")
+    return arguments
+
+
+def main() -> int:
+    arguments, start = read_arguments(), time.monotonic()
+    print(
+        f"# Benchmarks\n\nCommand: `{shlex.join(['python', '-m', 'benchmarks', *sys.argv[1:]])}`\n"
+    )
+    with Worker() as worker:
+        print(worker.call(machine.describe))
+    with Track(arguments.quick, arguments.tiny, arguments.only, arguments.seed) as track:
+        print(f"\nCPU: {machine.describe_rates(track.cpu_rates)}\n\n{LEGEND}", flush=True)
+        for name in arguments.suites or DEFAULT_SUITES:
+            SUITES[name](track)
+    print(f"\nThe run took {time.monotonic() - start:.0f} s.")
+    return int(track.failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,114 @@
+"""The cases of each suite that compares speed."""
+
+import numpy as np
+
+from .comparison import compare
+from .machine import installed
+from .race import Track
+from .tasks import cv, fit, many, methods, predict, resampling
+from .tasks.interfaces import FRAMES, JAX_ARRAYS, JIT, NUMPY
+
+CV_SHAPES = [
+    (60, 401, 1, 10, "loo"),
+    (2000, 500, 1, 20, "loo"),
+    (2000, 500, 10, 20, "loo"),
+    (500, 1000, 1, 20, 10),
+    (100_000, 500, 10, 30, 10),
+    (200, 20_000, 1, 10, 10),
+    (200, 20_000, 1, 10, "loo"),
+]
+FIT_SHAPES = [
+    (100, 50, 1, 5),
+    (1000, 200, 10, 10),
+    (500, 1000, 1, 20),
+    (5000, 300, 100, 10),
+    (1_000_000, 50, 1, 10),
+    (100_000, 500, 10, 30),
+    (200, 20_000, 1, 10),
+]
+
+
+def cv_suite(track: Track) -> None:
+    """Cross-validation: seven kinds of shape, shapes near them, and wide unscaled data."""
+    jobs = [cv.Job(track.sized(*shape), folds) for *shape, folds in CV_SHAPES]
+    compare(track, "Cross-validation", "Scaling is refitted in each fold.", map(cv.case, jobs))
+
+    rng, nearby = np.random.default_rng(track.seed), []
+    for n, p, q, count, folds in CV_SHAPES:
+        n, p, count = (round(size * rng.uniform(0.6, 1.1)) for size in (n, p, count))
+        shape = track.sized(n, p, q if q == 1 else int(rng.integers(2, 2 * q)), count)
+        nearby.append(cv.Job(shape, folds if folds == "loo" else int(rng.integers(5, 13))))
+    if track.quick:
+        nearby = [nearby[number] for number in sorted(rng.choice(len(nearby), 4, replace=False))]
+    note = f"Drawn from seed {track.seed}."
+    compare(track, "Cross-validation, nearby shapes", note, map(cv.case, nearby))
+
+    unscaled = cv.case(cv.Job(track.sized(200, 20_000, 1, 10), "loo", scale=False))
+    compare(track, "Cross-validation, unscaled", "Centring is refitted in each fold.", [unscaled])
+
+
+def fit_suite(track: Track) -> None:
+    """One fit: small, tall and wide."""
+    cases = [fit.case(track.sized(*shape)) for shape in FIT_SHAPES]
+    compare(track, "One fit", "With the coefficients in original units.", cases)
+
+
+def predict_suite(track: Track) -> None:
+    """Predictions and scores for one row and for a million."""
+    shape = track.sized(1_000_000, 50, 1, 10)
+    cases = [predict.case(shape, n, name) for name in ("predict", "transform") for n in (1, 10**6)]
+    compare(track, "New rows", "Beside scikit-learn.", cases)
+
+
+def resampling_suite(track: Track) -> None:
+    """Permutation tests, the bootstrap and default selection."""
+    shape, count = track.sized(200, 500, 1, 10), 10 if track.tiny else 1000
+    cases = [
+        resampling.permutation_case(shape, count),
+        resampling.bootstrap_case(shape, count),
+        resampling.selection_case(track.sized(200, 500, 1, 20)),
+        resampling.selection_case(track.sized(30, 3, 1, 3)),
+    ]
+    note = "Beside loops over a peer. The bootstrap's answer is the estimate from all rows."
+    compare(track, "Resampling", note, cases)
+
+
+def many_suite(track: Track) -> None:
+    """10,000 small models under vmap."""
+    count = 10 if track.tiny else 10_000
+    cases = [many.case(track.sized(*shape), count) for shape in [(50, 10, 1, 3), (100, 20, 3, 5)]]
+    compare(track, "Many small models", "One jitted vmap, beside ikpls's JAX.", cases)
+
+
+def methods_suite(track: Track) -> None:
+    """Cross-validation of each method, and with missing cells."""
+    cases = [
+        methods.case(name, cv.Job(track.sized(500, 200, method.n_targets, 5), 10))
+        for name, method in methods.METHODS.items()
+    ]
+    note = (
+        "Beside a NumPy loop, and a library where one has the method. With missing cells, the loop "
+        "projects held-out rows where jaxpls regresses their scores, so the answers differ."
+    )
+    compare(track, "Methods", note, cases)
+
+
+def interfaces_suite(track: Track) -> None:
+    """The same fit and cross-validation through each interface, and in float32."""
+    shape = track.sized(2000, 300, 3, 10)
+    narrow = shape._replace(dtype="float32")
+    interfaces = [NUMPY, JAX_ARRAYS, JIT, *filter(installed, FRAMES)]
+    cases = [
+        *(fit.case(shape, interface) for interface in (*interfaces, fit.ESTIMATOR)),
+        fit.case(narrow),
+        *(cv.case(cv.Job(shape, 10), interface) for interface in interfaces),
+        cv.case(cv.Job(narrow, 10)),
+    ]
+    compare(track, "Interfaces", "The peers always get NumPy arrays.", cases)
+
+
+def memory_suite(track: Track) -> None:
+    """The peak memory of leave-one-out on wide and on tall data."""
+    shapes = track.sized(200, 20_000, 1, 10), track.sized(20_000, 500, 1, 20)
+    cases = [cv.case(cv.Job(shape, "loo"))._replace(peers=()) for shape in shapes]
+    compare(track, "Memory", "No peers are run.", cases)

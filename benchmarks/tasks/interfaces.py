@@ -1,0 +1,31 @@
+"""The ways that data can reach a library."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from ..cases import Call
+
+NUMPY, JAX_ARRAYS, JIT = "NumPy", "JAX arrays", "jit"
+FRAMES = "pandas", "polars"
+
+
+def through(interface: str, job: Callable[[Any, Any], Any], X: np.ndarray, Y: np.ndarray) -> Call:
+    """`job(X, Y)`, with the data already in the form that such a user has it in."""
+    if interface == NUMPY:
+        return lambda: np.asarray(job(X, Y))
+    if interface in FRAMES:
+        frames = [import_module(interface).DataFrame(block) for block in (X, Y)]
+        return lambda: job(*frames)
+    import jax
+
+    jax.config.update("jax_enable_x64", X.dtype == np.float64)
+    arrays = jax.block_until_ready(jax.device_put((X, Y)))
+    job = jax.jit(job) if interface == JIT else job
+    return lambda: jax.block_until_ready(job(*arrays))
+
+
+def labelled(text: str, interface: str) -> str:
+    return text if interface == NUMPY else f"{text}, {interface}"

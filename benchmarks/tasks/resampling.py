@@ -1,0 +1,182 @@
+"""Permutation tests, the bootstrap and default selection, beside loops over a peer."""
+
+import io
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..cases import IKPLS, IKPLS_JAX, Call, Case, Contender
+from ..data import Shape, fold_labels, splits
+from . import cv, fit, peers
+from .interfaces import NUMPY, labelled, through
+
+LOOPED = 100
+"""A peer's loop is timed on so many resamples, and scaled up."""
+N_FOLDS, N_REPEATS = 5, 10
+
+
+def permutation_case(shape: Shape, count: int, interface: str = NUMPY) -> Case:
+    """The answer is the Q2 of each permutation."""
+    job, looped = cv.Job(shape, N_FOLDS), min(count, LOOPED)
+    loops = [
+        Contender(
+            IKPLS,
+            f"{way}{peers.jobs(n_jobs)}",
+            partial(_permutation_loop, job, way, looped, n_jobs),
+            peers.guess_jobs(count * way.guess(job), n_jobs),
+            way.elements(job, n_jobs),
+            looped / count,
+        )
+        for way in cv.IKPLS_WAYS
+        for n_jobs in peers.JOB_COUNTS
+    ]
+    ours = Contender("jaxpls", "", partial(_permutation_test, shape, count, interface))
+    label = labelled(f"{count} permutations of {job}", interface)
+    return Case(label, shape, ours, loops, fit.least_work(shape, count * N_FOLDS))
+
+
+def permutation_jax_peers(shape: Shape, count: int, interface: str) -> list[Contender]:
+    """ikpls's JAX fit under `vmap`: a loop over its CV would compile for each permutation."""
+    return [
+        Contender(
+            IKPLS_JAX,
+            f"algorithm {algorithm} under vmap",
+            partial(_mapped_permutations, shape, algorithm, count, interface),
+        )
+        for algorithm in (1, 2)
+    ]
+
+
+def bootstrap_case(shape: Shape, count: int) -> Case:
+    """The libraries draw different rows, so the answer is the estimate from all rows."""
+    looped = min(count, 5 * LOOPED)
+    loops = [
+        Contender(
+            IKPLS,
+            f"algorithm {algorithm}{peers.jobs(n_jobs)}",
+            partial(_bootstrap_loop, shape, algorithm, looped, n_jobs),
+            peers.guess_jobs(count * peers.guess_ikpls_fit(shape, algorithm), n_jobs),
+            share=looped / count,
+        )
+        for algorithm in (1, 2)
+        for n_jobs in peers.JOB_COUNTS
+    ]
+    ours = Contender("jaxpls", "", partial(_bootstrap, shape, count))
+    label = f"{count} bootstrap draws of {shape}"
+    return Case(label, shape, ours, loops, fit.least_work(shape, count))
+
+
+def selection_case(shape: Shape) -> Case:
+    """Ten repeats of five folds. The answer is PRESS. ikpls is spared the final fit."""
+    job = cv.Job(shape, N_FOLDS)
+    loops = [
+        Contender(
+            IKPLS,
+            f"{way}{peers.jobs(n_jobs)}",
+            partial(_selection_loop, job, way, n_jobs),
+            peers.guess_jobs(N_REPEATS * way.guess(job), n_jobs),
+            way.elements(job, n_jobs),
+        )
+        for way in cv.IKPLS_WAYS
+        for n_jobs in peers.JOB_COUNTS
+    ]
+    n_fits = N_FOLDS * N_REPEATS
+    guess = n_fits * (2 * peers.guess_nipals_fit(shape) + 0.02)
+    loops.append(Contender("process-improve", "", partial(_process_improve, shape), guess))
+    ours = Contender("jaxpls", "", partial(_select, shape))
+    return Case(f"selection on {shape}", shape, ours, loops, fit.least_work(shape, n_fits))
+
+
+def _orders(n: int, count: int) -> np.ndarray:
+    rng = np.random.default_rng(0)
+    return np.array([rng.permutation(n) for _ in range(count)])
+
+
+def _permutation_test(shape: Shape, count: int, interface: str, X: Any, Y: Any) -> Call:
+    import jaxpls
+
+    test = partial(jaxpls.permutation_test, cv=N_FOLDS, permutations=_orders(shape.n, count))
+    return through(interface, lambda X, Y: test(X, Y, shape.components).null, X, Y)
+
+
+def _bootstrap(shape: Shape, count: int, X: np.ndarray, Y: np.ndarray) -> Call:
+    import jaxpls
+
+    return lambda: jaxpls.bootstrap(X, Y, shape.components, count).coef.estimate
+
+
+def _select(shape: Shape, X: np.ndarray, Y: np.ndarray) -> Call:
+    import jaxpls
+
+    return lambda: jaxpls.select_n_components(X, Y, shape.components).cv.press[1:]
+
+
+def _loop(step: Callable[[np.ndarray], Any], items: np.ndarray, n_jobs: int) -> Call:
+    """Each job takes one run of the items, so that the data is sent to it only once."""
+    from joblib import Parallel, delayed
+
+    peers.start_jobs(n_jobs)
+    runs = [run for run in np.array_split(items, n_jobs) if len(run)]
+    return lambda: np.concatenate(Parallel(n_jobs)(delayed(_quietly)(step, run) for run in runs))
+
+
+def _quietly(step: Callable[[np.ndarray], Any], items: np.ndarray) -> list:
+    with redirect_stdout(io.StringIO()):
+        return [step(item) for item in items]
+
+
+def _permutation_loop(job: cv.Job, way: cv.Ikpls, count: int, n_jobs: int, X: Any, Y: Any) -> Call:
+    labels, tss = job.labels, len(Y) * Y.var(axis=0)
+
+    def q2(order: np.ndarray) -> float:
+        return np.mean(1 - way.press(job, 1, X, Y[order], labels)[-1] / tss)
+
+    return _loop(q2, _orders(len(X), count), n_jobs)
+
+
+def _mapped_permutations(
+    shape: Shape, algorithm: int, count: int, interface: str, X: Any, Y: Any
+) -> Call:
+    import jax
+
+    model = peers.ikpls_model("jax", algorithm, X.dtype)
+    pairs = splits(fold_labels(shape.n, N_FOLDS)[0])
+    trains, tests = (np.array(side) for side in zip(*pairs, strict=True))
+    orders = _orders(shape.n, count)
+
+    def q2(X: Any, Y: Any) -> Any:
+        def press(train: Any, test: Any) -> Any:
+            fitted = model.stateless_fit(X[train], Y[train], shape.components)
+            coefs, *_, x_mean, y_mean, x_sd, y_sd = fitted
+            return (((X[test] - x_mean) / x_sd @ coefs[-1] * y_sd + y_mean - Y[test]) ** 2).sum(0)
+
+        return (1 - jax.vmap(press)(trains, tests).sum(0) / (len(Y) * Y.var(axis=0))).mean()
+
+    return through(interface, jax.jit(lambda X, Y: jax.vmap(q2, (None, 0))(X, Y[orders])), X, Y)
+
+
+def _bootstrap_loop(shape: Shape, algorithm: int, count: int, n_jobs: int, X: Any, Y: Any) -> Call:
+    draws = np.random.default_rng(0).integers(len(X), size=(count, len(X)))
+    draws[0] = np.arange(len(X))
+    model = peers.ikpls_model("numpy", algorithm, X.dtype, copy=False)
+
+    def coef(rows: np.ndarray) -> np.ndarray:
+        model.fit(X[rows], Y[rows], shape.components)
+        return peers.ikpls_coef(model)
+
+    refit = _loop(coef, draws, n_jobs)
+    return lambda: refit()[0]
+
+
+def _selection_loop(job: cv.Job, way: cv.Ikpls, n_jobs: int, X: Any, Y: Any) -> Call:
+    repeats = fold_labels(len(X), N_FOLDS, N_REPEATS)
+    press = _loop(partial(way.press, job, 1, X, Y), repeats, n_jobs)
+    return lambda: press().sum(axis=0)
+
+
+def _process_improve(shape: Shape, X: np.ndarray, Y: np.ndarray) -> Call:
+    arguments = {"cv": N_FOLDS, "n_repeats": N_REPEATS, "random_state": 0}
+    return cv.process_improve_press(shape, N_REPEATS, arguments, X, Y)
