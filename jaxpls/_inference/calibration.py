@@ -11,7 +11,7 @@ from .._boundary.model import PLSModel
 from .._boundary.options import Options
 from .._boundary.problem import Problem, read_problem
 from .._boundary.schemes import read_splits
-from .._resampling.distances import Distances, summarise_distances, summarise_x_press
+from .._resampling.distances import Distances, summarise_distances
 from .._resampling.folds import Splits, resubstitution
 from ..kernels._arithmetic import AnyArray, epsilon, namespace, safe_divide, safe_sqrt
 from .arguments import read_confidence, read_units
@@ -80,13 +80,6 @@ def calibrate(
             for part in (t2, spe, half_width, confidence)
         )
     return Monitor(model, t2, spe, half_width, confidence, limits)
-
-
-def held_out_r2x(problem: Problem, splits: Splits, count: int) -> Float[AnyArray, " counts"]:
-    """The share of held-out, preprocessed X that 0, 1, 2, ... components describe."""
-    with problem.mode.computing():
-        press = problem.sweep(summarise_x_press, splits, count, keeps_vectors=True).sum(axis=0)
-        return safe_divide(press[0] - press[: count + 1], press[0])
 
 
 def _distances(problem: Problem, splits: Splits, count: int) -> Distances:

@@ -1,7 +1,7 @@
 """Test whether a model is better than chance."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any, Unpack
 
 import equinox as eqx
@@ -25,6 +25,7 @@ from .._methods.svd import SVD
 from .._resampling.batches import even_size, join
 from .._resampling.draws import as_generator, chunk_sizes, orders_between, orders_within
 from .._resampling.folds import Splits, resubstitution
+from .._resampling.overlap import one_blas_thread
 from .._resampling.progress import map_with_progress
 from .._resampling.reshuffled import Reshuffled
 from ..kernels._arithmetic import AnyArray, epsilon, namespace
@@ -33,6 +34,7 @@ from .statistics import STATISTICS, Statistic, StatisticName
 
 # Those that give the same scores on any orthogonal axes of X.
 _ROTATION_INVARIANT = Regression, Canonical, SVD, SIMPLS, OPLS
+_SMALL_EIGENPROBLEM = 512
 
 
 class PermutationTest(Reportable, eqx.Module):
@@ -225,7 +227,8 @@ def _measure(
     reshuffled = Reshuffled(
         measure.summarise, orders, moves_weights, size, n_training if spectral else 0
     )
-    terms, converged = problem.sweep(reshuffled, splits, count, keeps_vectors=False)
+    with one_blas_thread() if spectral and n_axes <= _SMALL_EIGENPROBLEM else nullcontext():
+        terms, converged = problem.sweep(reshuffled, splits, count, keeps_vectors=False)
     warn_unless_converged(converged)
     values = measure.finish(terms.sum(axis=0), problem.options.scale_y != 0)
     return values if measure.needs_folds else values[:, :count]

@@ -23,7 +23,7 @@ from .._resampling.batches import Pooled, join
 from .._resampling.draws import as_generator, bootstrap_counts, chunk_sizes
 from .._resampling.folds import Splits, splits_from_counts
 from .._resampling.progress import map_with_progress
-from ..kernels._arithmetic import AnyArray, matmul, namespace, safe_sqrt
+from ..kernels._arithmetic import AnyArray, namespace, safe_sqrt
 from .arguments import active_rows, read_confidence, read_units
 from .limits import student_quantile
 from .uncertainty import Interval, Uncertainty, scaled_coef
@@ -123,7 +123,7 @@ def jackknife(
     active = active_rows(problem)
     differs = folds.training_rows(active) < active.sum()
     n_folds = int(differs.sum())
-    folds = Fold(np.arange(n_folds, dtype=np.int32), *(part[differs] for part in folds[1:]))
+    folds = Fold(*(part[differs] for part in folds))._replace(number=folds.number[:n_folds])
     model = fit_problem(problem, count)
     with problem.mode.computing():
         sums = _refit(problem, model, Splits(folds, n_folds), _summarise).terms
@@ -164,10 +164,12 @@ def _summarise_with_draws(
 ) -> Pooled:
     estimates = assemble_estimates(method, training, state).first(reference.n_components)
     members = _members(FittedModel(estimates, reference.options, reference.y_is_vector))
-    match = matching(members["x_weights"], expected["x_weights"])
-    members |= {name: matmul(members[name], match) for name in _VECTORS}
-    deviations = jax.tree.map(lambda new, old: (new - old) / _unit(old), members, expected)
     draws = {name: members[name] for name in _WITH_DRAWS}
+    # Transposed, the vectors are back in the layout that the fit left them in, and need no copy.
+    members, expected = jax.tree.map(lambda member: member.T, (members, expected))
+    order, signs = matching(members["x_weights"], expected["x_weights"])
+    members |= {name: members[name][order] * signs for name in _VECTORS}
+    deviations = jax.tree.map(lambda new, old: (new - old) * (1 / _unit(old)), members, expected)
     return Pooled((draws, state.converged), deviations)
 
 
@@ -190,7 +192,7 @@ def _intervals(
     model: PLSModel, sums: Members, n_resamples: int, variance_factor: float, multiple: float
 ) -> dict[str, Interval]:
     def interval(estimate: AnyArray, sums: AnyArray) -> Interval:
-        total, squares = sums
+        total, squares = sums[0].T, sums[1].T
         error = _unit(estimate) * safe_sqrt(variance_factor * (squares - total**2 / n_resamples))
         return Interval(estimate, error, estimate - multiple * error, estimate + multiple * error)
 

@@ -2,24 +2,28 @@
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
-from ..kernels._arithmetic import matmul, safe_divide, safe_sqrt
+from ..kernels._arithmetic import matmul
 
 
-def matching(weights: Float[Array, "p a"], reference: Float[Array, "p a"]) -> Float[Array, "a a"]:
-    """The signed permutation M for which `weights @ M` is most like `reference`.
+def matching(
+    weights: Float[Array, "a p"], reference: Float[Array, "a p"]
+) -> tuple[Int[Array, " a"], Float[Array, "a 1"]]:
+    """The order and signs for which `weights[order] * signs` is most like `reference`.
 
     The closest pair is matched first, then the closest of those that are left.
     """
-    lengths = safe_sqrt((weights * weights).sum(axis=0))
-    cosines = safe_divide(matmul(weights.T, reference), lengths[:, None])
+    cosines = matmul(weights, reference.T)  # Weights have unit length, or are zero.
     places = jnp.arange(cosines.size, dtype=jnp.int32).reshape(cosines.shape)
 
     def match_closest(matched: Bool[Array, "a a"], _: None) -> tuple[Bool[Array, "a a"], None]:
         taken = matched.any(axis=0, keepdims=True) | matched.any(axis=1, keepdims=True)
-        closest = jnp.argmax(jnp.where(taken, -1, jnp.abs(cosines))).astype(places.dtype)
+        likeness = jnp.where(taken, -1, jnp.abs(cosines))
+        # This is `argmax`, which XLA runs several times slower on a CPU.
+        closest = jnp.where(likeness == likeness.max(), places, cosines.size).min()
         return matched | (places == closest), None
 
     matched, _ = jax.lax.scan(match_closest, jnp.zeros(cosines.shape, bool), length=len(cosines))
-    return jnp.where(matched, jnp.where(cosines < 0, -1, 1), 0).astype(weights.dtype)
+    flipped = (matched & (cosines < 0)).any(axis=0)
+    return matched.argmax(axis=0), jnp.where(flipped, -1, 1).astype(weights.dtype)[:, None]

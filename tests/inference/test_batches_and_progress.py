@@ -42,6 +42,8 @@ def test_only_the_outer_loop_has_a_bar_even_after_an_error(monkeypatch):
     monkeypatch.setattr(progress, "QUIET_SECONDS", -1)
     with pytest.raises(ZeroDivisionError):
         progress.map_with_progress(lambda item: 1 / item, [1, 0])
-    sums = progress.map_with_progress(lambda _: sum(progress.map_with_progress(abs, range(7))), "abc")
+    sums = progress.map_with_progress(
+        lambda _: sum(progress.map_with_progress(abs, range(7))), "abc"
+    )
     assert sums == [21] * 3
     assert "/3" in sys.stderr.getvalue() and "/7" not in sys.stderr.getvalue()

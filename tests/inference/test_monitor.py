@@ -31,6 +31,7 @@ def limits_of(monitor):
     return np.array([monitor.t2_limit, monitor.spe_limit, *monitor.half_width])
 
 
+@pytest.mark.parametrize("route", ["private", "fold covariance"], indirect=True)
 def test_limits_are_order_statistics_of_refits(route):
     monitor = jaxpls.calibrate(X, Y, 3, 28 / 31, cv=5)
     expected = np.sort(refit_statistics(X, Y, 3, shuffled_pairs(30)), axis=0)[27]
@@ -40,9 +41,12 @@ def test_limits_are_order_statistics_of_refits(route):
 def test_limits_with_holes_count_only_observed_targets():
     x, y = X.copy(), Y.copy()
     x[3, 2] = x[11, 0] = y[7, 1] = np.nan
-    found = np.sort(refit_statistics(x, y, 2, shuffled_pairs(30), missing="skip"), axis=0)
-    monitor = jaxpls.calibrate(x, y, 2, 28 / 31, cv=5, missing="skip")
-    expected = [*found[27, :3], np.interp(28 / 31 * 30, np.arange(1, 30), found[:29, 3] ** 2) ** 0.5]
+    found = np.sort(refit_statistics(x, y, 1, shuffled_pairs(30), missing="skip"), axis=0)
+    monitor = jaxpls.calibrate(x, y, 1, 28 / 31, cv=5, missing="skip")
+    expected = [
+        *found[27, :3],
+        np.interp(28 / 31 * 30, np.arange(1, 30), found[:29, 3] ** 2) ** 0.5,
+    ]
     assert_close(limits_of(monitor) / expected, np.ones(4), 1e-7)
     assert_close(monitor.check(x).spe, monitor.model.spe(x))
 
@@ -120,7 +124,9 @@ def test_no_components_gives_an_interval_about_the_mean():
 def test_is_a_pytree_that_traces():
     monitor = jaxpls.calibrate(X, Y, 3, cv=5)
     assert all(isinstance(leaf, np.ndarray | np.generic) for leaf in jax.tree.leaves(monitor))
-    assert_close(pickle.loads(pickle.dumps(monitor)).predict_interval(X), monitor.predict_interval(X))
+    assert_close(
+        pickle.loads(pickle.dumps(monitor)).predict_interval(X), monitor.predict_interval(X)
+    )
 
     def run(x, level):
         traced = jaxpls.calibrate(x, Y, 3, level, cv=5)

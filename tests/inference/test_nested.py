@@ -14,7 +14,9 @@ def by_loop(x, pairs, per_row=(), **arguments):
     predictions, counts = np.full(Y.shape, np.nan), []
     for train, test in pairs:
         subsets = {name: values[train] for name, values in dict(per_row).items()}
-        choice = jaxpls.select_n_components(x[train], Y[train], 4, n_repeats=1, **subsets, **arguments)
+        choice = jaxpls.select_n_components(
+            x[train], Y[train], 4, n_repeats=1, **subsets, **arguments
+        )
         predictions[test] = choice.model.predict(x[test])
         counts.append(choice.n_components)
     return predictions, counts

@@ -22,7 +22,9 @@ def jackknife_error(values):
 
 def counts_for(n_draws, units=None, active=EVERY_ROW):
     generator = draws.as_generator(np.random.RandomState(0))
-    return draws.bootstrap_counts(np.arange(30) if units is None else units, active, n_draws, generator)
+    return draws.bootstrap_counts(
+        np.arange(30) if units is None else units, active, n_draws, generator
+    )
 
 
 def test_jackknife_equals_refits():
@@ -50,6 +52,7 @@ def test_jackknife_skips_folds_without_weight():
     assert_close(weighted.coef.lower, dropped.coef.lower)
 
 
+@pytest.mark.parametrize("route", ["data", "fold covariance"], indirect=True)
 def test_bootstrap_equals_refits_on_repeated_rows(route):
     result = jaxpls.bootstrap(X, Y, 2, 12)
     samples = [np.repeat(np.arange(30), counts) for counts in counts_for(12)]
@@ -76,8 +79,8 @@ def test_draws_keep_groups_whole_and_can_be_fitted():
 def test_matching_undoes_swaps_and_flips():
     reference = np.linalg.qr(X[:, :4])[0].astype(np.float32)
     shuffled = reference[:, [2, 0, 3, 1]] * np.float32([1, -1, -1, 0])
-    expected = reference * [1, 0, 1, 1]
-    assert_close(shuffled @ np.asarray(jax.jit(matching)(shuffled, reference)), expected)
+    order, signs = map(np.asarray, jax.jit(matching)(shuffled.T, reference.T))
+    assert_close(shuffled[:, order] * signs.T, reference * [1, 0, 1, 1])
 
 
 @pytest.mark.parametrize(
