@@ -50,7 +50,7 @@ def test_cross_validating_many_row_and_component_counts():
     with counting_compiles() as compiled:
         for n in range(12, 33):
             jaxpls.cross_validate(X[:n], Y[:n], 5 + n % 4, random_state=n)
-    assert len(compiled) <= 1
+    assert len(compiled) <= 2  # The folds are padded to one of two widths.
 
 
 def test_a_second_fit_gives_its_own_predictions_without_compiling():

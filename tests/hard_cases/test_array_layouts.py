@@ -1,7 +1,8 @@
+import jax
 import numpy as np
 import pytest
 import textbook
-from helpers import assert_close, latent_data, shuffled_pairs
+from helpers import assert_close, latent_data, quick_jit, shuffled_pairs
 
 import jaxpls
 
@@ -52,6 +53,14 @@ def assert_is_textbook(X, Y):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_layout(route, layout):
     assert_is_textbook(*map(LAYOUTS[layout], latent_data()))
+
+
+def test_int8_and_bool_under_jit():
+    X, Y = latent_data()
+    X, Y = LAYOUTS["int8"](X), LAYOUTS["bool"](Y)
+    with jax.enable_x64(True):
+        predictions = quick_jit(lambda X, Y: jaxpls.fit(X, Y, 6).predict(X))(X, Y)
+    assert_close(predictions, textbook.fit(X, Y, 6).predict_path(X)[6])
 
 
 def test_memory_mapped_files(route, tmp_path):

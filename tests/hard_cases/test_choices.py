@@ -1,32 +1,45 @@
+import jax
 import numpy as np
 import pytest
-from helpers import assert_close, latent_data
+from helpers import assert_close, latent_data, quick_jit, to_numpy
 
 import jaxpls
 
-pytestmark = pytest.mark.parametrize("rule", ["1se", "min", "q2_increment", "randomization"])
+RULES = "1se", "min", "q2_increment", "randomization"
 
 
-def select(X, Y, rule):
-    return jaxpls.select_n_components(X, Y, 8, n_repeats=1, rule=rule)
+def select_by_every_rule(X, Y):
+    return [jaxpls.select_n_components(X, Y, 8, n_repeats=1, rule=rule) for rule in RULES]
 
 
-def test_ties_go_to_the_fewer_components(route, rule):
+def tied_from_two_components():
     factors = np.random.default_rng(0).standard_normal((30, 2))
-    X = factors @ latent_data(n=2)[0]
-    Y = factors + 0.01 * latent_data()[1]
-    choice = select(X, Y, rule)
-    assert_close(choice.cv.loss[2:], np.full(7, choice.cv.loss[2]))
-    assert choice.n_components == 2
+    return factors @ latent_data(n=2)[0], factors + 0.01 * latent_data()[1]
 
 
-def test_constant_targets_get_no_components(route, rule):
-    assert select(latent_data()[0], np.full((30, 2), 0.1), rule).n_components == 0
-
-
-def test_pure_noise_gets_no_components(route, rule):
+def pure_noise():
     rng = np.random.default_rng(0)
-    X, Y = rng.standard_normal((30, 8)), rng.standard_normal((30, 2))
-    choice = select(X, Y, rule)
-    assert choice.n_components == 0
-    assert_close(choice.model.predict(X), np.tile(Y.mean(axis=0), (30, 1)))
+    return rng.standard_normal((30, 8)), rng.standard_normal((30, 2))
+
+
+CASES = {
+    "tied errors": (*tied_from_two_components(), 2),
+    "constant targets": (latent_data()[0], np.full((30, 2), 0.1), 0),
+    "pure noise": (*pure_noise(), 0),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_fewest_components_win(route, case):
+    X, Y, expected = CASES[case]
+    assert [choice.n_components for choice in select_by_every_rule(X, Y)] == [expected] * 4
+
+
+def test_the_fewest_components_win_under_jit():
+    select = quick_jit(select_by_every_rule)
+    for X, Y, expected in CASES.values():
+        with jax.enable_x64(True):
+            choices = to_numpy(select(X, Y))
+        for choice in choices:
+            assert choice.n_components == choice.model.n_effective == expected
+            assert_close(choice.model.predict(X), jaxpls.fit(X, Y, expected).predict(X))

@@ -66,6 +66,7 @@ def test_a_bad_new_row_spoils_only_its_own_result(method, value):
     assert np.isfinite(np.delete(result, 4, axis=0)).all()
 
 
+@pytest.mark.filterwarnings("error")
 def test_a_count_out_of_range():
     model = jaxpls.fit(X, Y, 3)
     predictions = quick_jit(jax.vmap(lambda k: model.predict(X, k)))(jnp.array([-1, 3, 4]))

@@ -75,15 +75,13 @@ def test_callers_may_forbid_implicit_promotion(strictness):
         assert jax.eval_shape(analyse, X, Y)["predict"].shape == Y.shape
 
 
-def test_every_selection_rule(float64):
+def test_a_traced_selection_zeroes_the_surplus_components(float64):
     def choose(X, Y):
-        rules = "1se", "min", "q2_increment", "randomization"
-        return [jaxpls.select_n_components(X, Y, 6, n_repeats=1, rule=rule) for rule in rules]
+        return jaxpls.select_n_components(X, Y, 6)
 
-    for traced, eager in zip(quick_jit(choose)(X, Y), choose(X, Y), strict=True):
-        assert traced.n_components == eager.n_components
-        assert traced.model.n_components == 6
-        assert_close(traced.model.coef, eager.model.coef)
+    traced, eager = quick_jit(choose)(X, Y), choose(X, Y)
+    assert 0 < traced.n_components == eager.n_components < traced.model.n_components == 6
+    assert_close(traced.model.coef, eager.model.coef)
 
 
 def test_concrete_data_inside_jit_is_fitted_in_float64():
