@@ -6,6 +6,7 @@ from enum import Enum, auto
 from typing import Any
 
 import jax
+import jax.core
 import jax.numpy as jnp
 import numpy as np
 

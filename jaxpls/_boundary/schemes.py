@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from numbers import Number
 from typing import Any, TypeAlias
 
-import jax
+import jax.core
 import narwhals.stable.v2 as nw
 import numpy as np
 from jaxtyping import Bool, Int, Shaped

@@ -106,6 +106,11 @@ def test_a_model_passes_through_jit_with_its_names():
     assert_close(model.predict(frame.iloc[:, ::-1]), expected, 1e-5)
 
 
+def test_a_bound_method():
+    for model in jaxpls.fit(X, Y, 3), jaxpls.fit(X, -Y, 3):
+        assert_close(jax.jit(model.predict)(X), model.predict(X), 1e-5)
+
+
 def test_a_model_inside_another_module():
     class Rectified(eqx.Module):
         model: jaxpls.PLSModel
