@@ -23,7 +23,7 @@ _COLUMNS = (
 
 
 def compare(track: Track, title: str, note: str, cases: Iterable[Case]) -> None:
-    cases = [case for case in cases if track.wants(case.label)]
+    cases = {case.label: case for case in cases if track.wants(case.label)}.values()
     if not cases:
         return
     tables.print_heading(title, note, _COLUMNS)

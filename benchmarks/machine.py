@@ -4,6 +4,7 @@ import os
 import platform
 import timeit
 from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import psutil
 
 from .cases import Work
 
-PEERS = "scikit-learn", "ikpls", "process-improve"
+PEERS = {"scikit-learn": "sklearn", "ikpls": "ikpls", "process-improve": "process_improve"}
 
 
 def version(package: str) -> str | None:
@@ -22,7 +23,8 @@ def version(package: str) -> str | None:
 
 
 def installed(library: str) -> bool:
-    return version(library.split()[0]) is not None
+    package = library.split()[0].lower()
+    return find_spec(PEERS.get(package, package)) is not None
 
 
 def describe() -> str:

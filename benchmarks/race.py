@@ -94,7 +94,7 @@ class Track:
         peers.sort(key=lambda peer: (peer.library == IKPLS_JAX, peer.guess))
         if not self.quick or not peers:
             return peers
-        plausible = max(IMPLAUSIBLE * min(peer.guess for peer in peers), 0.1)
+        plausible = max(IMPLAUSIBLE * min(peer.guess for peer in peers), 0.15)
         peers = [peer for peer in peers if peer.guess <= plausible]
         compiled = [peer for peer in peers if peer.library == IKPLS_JAX]
         others = [peer for peer in peers if peer.library != IKPLS_JAX]

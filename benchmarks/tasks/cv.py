@@ -54,7 +54,7 @@ class Ikpls(NamedTuple):
             (self != (True, 2)) * n * p + (self.algorithm == 2) * p * p + job.shape.components * p
         )
 
-    def elements(self, job: Job, at_once: int) -> int:
+    def elements(self, job: Job, at_once: int = 1) -> int:
         return 3 * (at_once * self.fold_elements(job) + self.fast * job.shape.p**2)
 
     def model(self, backend: str, job: Job) -> Any:
@@ -103,7 +103,7 @@ def ikpls_peers(job: Job) -> list[Contender]:
             f"{way}{peers.jobs(n_jobs)}",
             partial(_ikpls, job, way, n_jobs),
             peers.guess_jobs(way.guess(job), n_jobs),
-            way.elements(job, n_jobs),
+            n_jobs * way.elements(job),
         )
         for way in IKPLS_WAYS
         for n_jobs in peers.JOB_COUNTS

@@ -27,7 +27,7 @@ def permutation_case(shape: Shape, count: int, interface: str = NUMPY) -> Case:
             f"{way}{peers.jobs(n_jobs)}",
             partial(_permutation_loop, job, way, looped, n_jobs),
             peers.guess_jobs(count * way.guess(job), n_jobs),
-            way.elements(job, n_jobs),
+            n_jobs * way.elements(job),
             looped / count,
         )
         for way in cv.IKPLS_WAYS
@@ -78,7 +78,7 @@ def selection_case(shape: Shape) -> Case:
             f"{way}{peers.jobs(n_jobs)}",
             partial(_selection_loop, job, way, n_jobs),
             peers.guess_jobs(N_REPEATS * way.guess(job), n_jobs),
-            way.elements(job, n_jobs),
+            n_jobs * way.elements(job),
         )
         for way in cv.IKPLS_WAYS
         for n_jobs in peers.JOB_COUNTS

@@ -17,7 +17,6 @@ from .._boundary.placement import Mode
 from .._boundary.tables import Table
 from .._model.fitted import Estimates, FitOptions
 from .._operators.columns import Scaling
-from .._resampling.sweep import Settings
 from .moments import Moments, require_float64
 from .training_set import fit_scatter
 
@@ -80,13 +79,12 @@ class Fitter(NamedTuple):
         method, center, scale, scale_y = self.options
         scalings = Scaling(center, scale, self.feature_weight), Scaling(center, scale_y, None)
         if is_traced(moments, self):
-            settings = Settings(method, scalings, None)
-            estimates, valid = fit_scatter(moments.scatter, settings, max(count, 1))
+            estimates, valid = fit_scatter(moments.scatter, method, scalings, max(count, 1), None)
             valid &= moments.n_samples >= 2
             return jax.tree.map(lambda part: _nan_unless(valid, part), estimates.first(count))
         with Mode.HOST.computing():
-            settings = Settings(method, scalings, np.array(count, np.int32))
-            result = fit_scatter(moments.scatter, settings, staging.padded_components(count))
+            capacity = staging.padded_components(count)
+            result = fit_scatter(moments.scatter, method, scalings, capacity, np.int32(count))
             estimates, in_range = jax.tree.map(np.asarray, result)
         if not in_range:
             raise ValueError("The squares of the data overflow float64. Rescale it.")

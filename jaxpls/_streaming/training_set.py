@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
 from .._methods.loop import extract_components
+from .._methods.method import Method
 from .._model.assemble import assemble_estimates
 from .._model.fitted import Estimates
 from .._operators.columns import ColumnMoments, Scaling, describe_columns
 from .._operators.covariance_route import CovarianceBlock, CovarianceTrainingSet
 from .._operators.dataset import Stored
 from .._operators.training_set import Factor
-from .._resampling.sweep import Settings
 from ..kernels._arithmetic import matmul, safe_divide, safe_sqrt
 from .scatter import BlockScatter, Scatter
 
@@ -46,15 +46,19 @@ class MomentsBlock(CovarianceBlock):
         return basis, matmul(jax.vmap(self.covariance_with)(basis), basis.T)
 
 
-@jax.jit(static_argnums=2)
+@jax.jit(static_argnums=3)
 def fit_scatter(
-    scatter: Scatter, settings: Settings, capacity: int
+    scatter: Scatter,
+    method: Method,
+    scalings: tuple[Scaling, Scaling],
+    capacity: int,
+    count: Int[Array, ""] | None,
 ) -> tuple[Estimates, Bool[Array, ""]]:
     """The estimates, and whether the squares of the data were within the range of float64."""
-    training = _training_set(scatter, settings.scalings)
-    state = extract_components(settings.method, training, capacity, settings.count)
+    training = _training_set(scatter, scalings)
+    state = extract_components(method, training, capacity, count)
     in_range = training.x.columns.trusted & training.y.columns.trusted
-    return assemble_estimates(settings.method, training, state), in_range
+    return assemble_estimates(method, training, state), in_range
 
 
 def _training_set(scatter: Scatter, scalings: tuple[Scaling, Scaling]) -> CovarianceTrainingSet:
