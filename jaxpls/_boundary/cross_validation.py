@@ -16,6 +16,7 @@ from .cv_result import CVResult, Selection
 from .display import Names
 from .fit import fit_problem, warn_unless_converged
 from .meshes import has_split_rows
+from .narrowing import narrowed
 from .options import Options
 from .problem import Problem, read_problem
 from .schemes import is_fold_count, read_random_state, read_splits
@@ -113,7 +114,8 @@ def cross_validate_problem(
         "Use fewer folds, repeats or components.",
     )
     with problem.mode.computing():
-        held_out = problem.sweep(summarise_held_out, splits._replace(folds=folds), count, False)
+        narrow = narrowed(problem, n_folds * count)
+        held_out = narrow.sweep(summarise_held_out, splits._replace(folds=folds), count, False)
         warn_unless_converged(held_out.converged)
         return CVResult(
             held_out.trim(count, width),

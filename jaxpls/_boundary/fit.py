@@ -35,10 +35,18 @@ def fit(X: Any, Y: Any, n_components: int, **options: Unpack[Options]) -> PLSMod
 def fit_problem(problem: Problem, n_components: int) -> PLSModel:
     with problem.mode.computing():
         stack = problem.sweep(summarise_model, no_split(), n_components, keeps_vectors=True)
-        estimates = jax.tree.map(lambda part: part[0, ...], stack).first(n_components)
+        unstack = _only_item if isinstance(stack.converged, np.ndarray) else _only_item_on_device
+        estimates = unstack(stack).first(n_components)
     warn_unless_converged(estimates.converged)
     names = Names(problem.x.columns, problem.y.columns)
     return PLSModel(estimates, problem.options, problem.y_is_vector, names, problem.missing)
+
+
+def _only_item(stack: Estimates) -> Estimates:
+    return jax.tree.map(lambda part: part[0, ...], stack)
+
+
+_only_item_on_device = jax.jit(_only_item)
 
 
 def summarise_model(

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from .._model.fitted import Estimates
-from ..kernels._arithmetic import AnyArray, namespace
+from ..kernels._arithmetic import AnyArray
 from .checks import is_traced, require_finite
 from .holes import may_have_holes, require_no_empty
 from .placement import Mode, mode_of
@@ -73,8 +73,10 @@ def _as_floats(rows: AnyArray, model: Estimates, in_numpy: bool) -> AnyArray:
 def _is_known_finite(result: AnyArray) -> bool:
     if is_traced(result) or not result.size:
         return False
+    if not isinstance(result, jax.Array):
+        return bool(np.isfinite(result).all())
     with jax.core.eval_context():
-        return bool(namespace(result).isfinite(result).all())
+        return bool(jnp.isfinite(result).all())
 
 
 def _is_concrete_jax(array: AnyArray) -> bool:

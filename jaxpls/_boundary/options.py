@@ -116,7 +116,7 @@ def _read_power(name: str, value: Any, dtype: np.dtype) -> AnyArray:
     if power.dtype == bool:
         return power
     if is_traced(power):
-        return namespace(power).where(power >= 0, power.astype(dtype), np.nan)
+        return namespace(power).where((power >= 0) & (power < np.inf), power.astype(dtype), np.nan)
     if not 0 <= power < np.inf:
         raise ValueError(f"{name} is the power of the standard deviation, 0 or more, not {value}.")
     return power.astype(bool if power in (0, 1) else dtype)

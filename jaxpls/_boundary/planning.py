@@ -44,10 +44,13 @@ class Machine(NamedTuple):
 _CPU = Machine(5e10, 3e9, 2e-4, 2e6, 4e7, 2**18)
 
 
-@lru_cache(maxsize=256)
 def plan_routes(work: Workload, device: Any) -> tuple[Route, ...]:
     """The cheapest route for `work`, then those that it falls back on."""
-    machine = _describe(device, work.dtype)
+    return _plan(work, _describe(device, work.dtype))
+
+
+@lru_cache(maxsize=256)
+def _plan(work: Workload, machine: Machine) -> tuple[Route, ...]:
     n, p, q, a, n_folds, m = work[:6]
     block_rows = max(machine.block_elements // (p + q), 64 if work.n_folds == 1 else 256)
     if work.has_split_rows:  # A block of rows would lie on one device.
@@ -114,5 +117,8 @@ def plan_routes(work: Workload, device: Any) -> tuple[Route, ...]:
 def _describe(device: Any, dtype: np.dtype) -> Machine:
     if device.platform == "cpu":
         return _CPU
-    memory = device.memory_stats()["bytes_limit"] / 8 / dtype.itemsize
-    return Machine(2e13, 3e11, 2e-5, memory, memory, int(memory / 4))
+    statistics = device.memory_stats()
+    free = max(statistics["bytes_limit"] - statistics["bytes_in_use"], 2**20)
+    # A power of two, so that small changes in what is free lead to the same programs.
+    memory = 2 ** int(np.log2(free / 4)) // dtype.itemsize
+    return Machine(2e13, 3e11, 2e-5, memory, memory, memory)

@@ -12,7 +12,7 @@ from .._methods.method import Method
 from .._model.fitted import FitOptions
 from .._operators.columns import Scaling
 from .._operators.dataset import Dataset
-from .._resampling.folds import Splits, no_split
+from .._resampling.folds import Splits
 from .._resampling.sweep import Program, Settings, Summarise, sweep_eagerly, sweep_traced
 from ..kernels._arithmetic import AnyArray
 from . import staging
@@ -58,7 +58,7 @@ class Problem:
         reason = f"with this {type(method).__name__} on {n} rows, {p} features and {q} target(s)"
         count = read_count(name, count, 0, method.most_components(n, p, q), reason)
         weight = _known_or_ones(self.sample_weight)
-        n_training = (splits or no_split()).folds.training_rows(weight).min()
+        n_training = splits.folds.training_rows(weight).min() if splits else (weight > 0).sum()
         in_use = np.count_nonzero(_known_or_ones(self.feature_weight))
         if objection := method.objection(int(n_training), int(in_use), q, count):
             raise ValueError(objection)
@@ -113,7 +113,8 @@ class Problem:
             weight = self.sample_weight
             if n_rows > n:
                 weight = staging.pad_rows(np.asarray(weight), n_rows, self.dtype)
-            return Dataset(x, y, jax.device_put(weight))
+            data = Dataset(x, y, weight)  # type: ignore
+            return data if len(folds.number) == 1 else jax.device_put(data)
 
         receive = jnp.asarray if self.mode is Mode.JAX else np.asarray
         return sweep_eagerly(plan, program, settings, stage, folds, receive)

@@ -65,7 +65,7 @@ def stage_on_cpu(
     shift = typical_row(sample) if shifted else np.zeros(p, dtype)
     buffer = _aligned_buffer(values, n_rows, dtype)
     np.subtract(values, shift, out=buffer[:n], dtype=dtype, casting="unsafe")
-    return Stored(jax.device_put(buffer), shift, np.ones(p, dtype))
+    return Stored(buffer, shift, np.ones(p, dtype))
 
 
 def stage_on_device(

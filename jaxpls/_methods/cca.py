@@ -36,6 +36,7 @@ class CCA(Method):
     symmetric: ClassVar[bool] = True
     deflates_y_by_own_scores: ClassVar[bool] = True
     skips_missing: ClassVar[bool] = False
+    is_rotation_invariant: ClassVar[bool] = False  # The ridge depends on the column count.
 
     def objection(self, n: int, p: int, q: int, n_components: int) -> str | None:
         if np.ndim(self.ridge):

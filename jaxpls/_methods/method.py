@@ -71,11 +71,16 @@ def known_value(setting: Any) -> np.ndarray | None:
 class Method(eqx.Module):
     """A member of the PLS family."""
 
+    # Equinox would make each bound method a pytree, at a cost that shows in small fits.
+    __getattribute__ = object.__getattribute__
+
     symmetric: ClassVar[bool] = False
     """Whether it treats X and Y alike, rather than being built to predict Y."""
     deflates_y_by_own_scores: ClassVar[bool] = False
     skips_missing: ClassVar[bool] = True
     """Whether it is a NIPALS method, and so has a form for data with holes."""
+    is_rotation_invariant: ClassVar[bool] = True
+    """Whether its predictions stay the same when unscaled X is written in another basis."""
 
     def most_components(self, n: int, p: int, q: int) -> int:
         return min(n, p, q) if self.symmetric else min(n, p)

@@ -1,6 +1,6 @@
 """Sparse PLS."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
@@ -28,6 +28,8 @@ class Sparse(Method):
 
     keep_x: Int[AnyArray, "*components"] = eqx.field(converter=_as_counts)
     keep_y: Int[AnyArray, "*components"] | None = eqx.field(default=None, converter=_as_counts)
+
+    is_rotation_invariant: ClassVar[bool] = False
 
     def most_components(self, n: int, p: int, q: int) -> int:
         listed = [len(c) for c in (self.keep_x, self.keep_y) if c is not None and c.ndim == 1]

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple, Self
 
 import equinox as eqx
+import numpy as np
 from jaxtyping import ArrayLike, Bool, Float, Int
 
 from .._methods.method import Method, Side
@@ -15,6 +16,7 @@ from ..kernels._arithmetic import (
     safe_divide,
     safe_sqrt,
 )
+from ..kernels._module import Module, compiled_for_jax
 
 
 class FittedBlock(NamedTuple):
@@ -76,10 +78,14 @@ class Estimates(NamedTuple):
         """Keep `count` components: drop the rest for an int, zero them for an array."""
         xp = namespace(self.n_effective, count)
         capacity = self.x.side.score_sd.shape[-1]
+        if isinstance(count, int) and count == capacity:
+            return self
 
         def cut(vectors: AnyArray) -> AnyArray:
             if isinstance(count, int):
                 return vectors[..., :count]
+            # A view, as JAX remembers an ndarray that it once rounded to float32.
+            vectors = xp.asarray(vectors.view() if isinstance(vectors, np.ndarray) else vectors)
             kept = (xp.arange(capacity, dtype=count.dtype) < count).astype(vectors.dtype)
             factor = xp.where((count >= 0) & (count <= capacity), kept, xp.nan)
             return vectors * xp.broadcast_to(factor, vectors.shape)
@@ -101,7 +107,7 @@ class FitOptions(NamedTuple):
     scale_y: ArrayLike
 
 
-class FittedModel(eqx.Module):
+class FittedModel(Module):
     """The members of `PLSModel` that take no data. Stacked models keep their leading axes."""
 
     estimates: Estimates
@@ -194,36 +200,43 @@ class FittedModel(eqx.Module):
         return self._y_side.rotations
 
     @property
+    @compiled_for_jax
     def coef(self) -> Float[AnyArray, "p *q"]:
         """Coefficients in original units: `X @ coef + intercept` is `predict(X)`."""
         return self._like_y(self.estimates.coef)
 
     @property
+    @compiled_for_jax
     def intercept(self) -> Float[AnyArray, "*q"]:
         """The prediction for a row of zeros."""
         return self._like_y(self.estimates.intercept_for(self.estimates.coef)[..., 0, :])
 
     @property
+    @compiled_for_jax
     def r2x(self) -> Float[AnyArray, " counts"]:
         """The share of preprocessed X's sum of squares that 0, 1, 2, ... components explain."""
         return self.estimates.x.r2
 
     @property
+    @compiled_for_jax
     def r2y(self) -> Float[AnyArray, " counts"]:
         """The share of preprocessed Y's sum of squares that 0, 1, 2, ... components explain."""
         return self.estimates.y.r2
 
     @property
+    @compiled_for_jax
     def r2x_per_column(self) -> Float[AnyArray, "counts p"]:
         """`r2x` for each column of X."""
         return self.estimates.x.r2_per_column
 
     @property
+    @compiled_for_jax
     def r2y_per_column(self) -> Float[AnyArray, "counts q"]:
         """`r2y` for each column of Y."""
         return self.estimates.y.r2_per_column
 
     @property
+    @compiled_for_jax
     def vip(self) -> Float[AnyArray, " p"]:
         """Variable importance in projection. Its mean square over the columns in use is 1."""
         x, y = self.estimates.x, self.estimates.y
@@ -234,6 +247,7 @@ class FittedModel(eqx.Module):
         return safe_sqrt(in_use * (x.side.weights**2 * share[..., None, :]).sum(axis=-1))
 
     @property
+    @compiled_for_jax
     def selectivity_ratio(self) -> Float[AnyArray, "p *q"]:
         """Each feature's explained over residual variance, when regressed on a fitted target."""
         x, y = self.estimates.x, self.estimates.y
@@ -254,8 +268,13 @@ class FittedModel(eqx.Module):
         return self.method.present_x(self.estimates.x.side)
 
     @property
+    @compiled_for_jax
     def _y_side(self) -> Side:
         return self.method.present_y(self.estimates.y.side, self.estimates.x.side)
+
+    @property
+    def _holds_jax_arrays(self) -> bool:
+        return namespace(self.estimates.x.mean) is not np
 
     def _like_y(self, values: AnyArray) -> AnyArray:
         return values[..., 0] if self.y_is_vector else values

@@ -87,7 +87,8 @@ class DataBlock(Block):
         """The mean product of each of `vectors` with each working column."""
         weighted = self._weighted(vectors)
         centring = jnp.tensordot(weighted.sum(axis=-1), self.columns.offset, 0, precision="highest")
-        return (matmul(weighted, self.stored.values) - centring) * self.columns.gain
+        products = matmul(weighted, self.stored.values) - centring
+        return products * jnp.broadcast_to(self.columns.gain, products.shape)
 
     def orthogonalize(
         self, vectors: Float[Array, "*k n"], earlier: Factor
@@ -209,7 +210,7 @@ class PrivateDataRoute(DataRoute):
     def _block(self, stored: Stored, weight: Array, n_rows: Array, scaling: Scaling) -> DataBlock:
         centred, shift = jax.lax.stop_gradient(kernels.center(stored.values, weight))
         unit = unit_for(matmul(weight, jnp.abs(centred)), shift)
-        private = Stored((stored.values - shift) / unit, shift, unit)
+        private = Stored((stored.values - shift[None]) / unit[None], shift, unit)
         return super()._block(private, weight, n_rows, scaling)
 
 

@@ -13,7 +13,7 @@ from ..kernels._arithmetic import AnyArray, namespace
 class Stored(NamedTuple):
     """A block kept as `values = (original - shift) / unit`, so that offsets cost no digits."""
 
-    values: Float[Array, "n p"]
+    values: Float[Any, "n p"]
     shift: Float[AnyArray, " p"]
     unit: Float[AnyArray, " p"]
 
@@ -70,4 +70,4 @@ def store(block: Float[Array, "n p"], shifted: bool) -> Stored:
     if not shifted:
         return Stored(block, jnp.zeros_like(unit), unit)
     shift = jax.lax.stop_gradient(typical_row(block))
-    return Stored(block - shift, shift, unit)
+    return Stored(block - shift[None], shift, unit)

@@ -50,7 +50,8 @@ def _products_of_rows(weight: Array, x: Array, y: Array) -> tuple:
 def _lower_strips(weighted: Float[Array, "p m"], block: Float[Array, "m p"]) -> list[Array]:
     """XLA has no symmetric product, so skip most of the upper triangle by hand."""
     width = len(weighted)
-    n_strips = min(4, -(-width // 100))
+    fits_in_cache = block.size <= 2**22  # Otherwise slicing costs more than it saves.
+    n_strips = min(4, -(-width // 100)) if fits_in_cache else 1
     edges = [width * strip // n_strips for strip in range(n_strips + 1)]
     weighted = jax.lax.optimization_barrier(weighted)  # Keeps the fast, transposed layout.
     return [matmul(weighted[low:high], block[:, :high]) for low, high in pairwise(edges)]

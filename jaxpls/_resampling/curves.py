@@ -5,10 +5,11 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from ..kernels._arithmetic import AnyArray, matmul, namespace, running_total, safe_divide, safe_sqrt
+from ..kernels._module import Module, compiled_for_jax
 from .held_out import HeldOut
 
 
-class Curves(eqx.Module):
+class Curves(Module):
     """The numbers in a `CVResult`. Curves are indexed by the component count, from 0."""
 
     held_out: HeldOut
@@ -35,49 +36,56 @@ class Curves(eqx.Module):
         return self.held.shape[-2]
 
     @property
+    @compiled_for_jax
     def press(self) -> Float[AnyArray, "counts q"]:
         """Sums of squared held-out errors over all folds, in original units."""
         return self.held_out.press.sum(axis=-3)
 
     @property
+    @compiled_for_jax
     def rmsecv(self) -> Float[AnyArray, "counts q"]:
         """Root mean squared held-out error of each target."""
         return safe_sqrt(self.press / self._fold_weight.sum(axis=-2)[..., None, :])
 
     @property
+    @compiled_for_jax
     def rmsecv_total(self) -> Float[AnyArray, " counts"]:
         """Root mean squared held-out error, the targets pooled in original units."""
         return safe_sqrt(self.press.sum(axis=-1) / self._fold_weight.sum(axis=(-2, -1))[..., None])
 
     @property
+    @compiled_for_jax
     def q2(self) -> Float[AnyArray, "counts q"]:
         """1 - PRESS / TSS for each target, and 0 for a constant one."""
-        tss = self._tss[..., None, :]
-        return safe_divide(tss - self.press, tss)
+        return _explained(self.press, self._tss[..., None, :])
 
     @property
+    @compiled_for_jax
     def q2_total(self) -> Float[AnyArray, " counts"]:
         """Q2 with the targets pooled in original units."""
-        tss = self._tss.sum(axis=-1, keepdims=True)
-        return safe_divide(tss - self.press.sum(axis=-1), tss)
+        return _explained(self.press.sum(axis=-1), self._tss.sum(axis=-1, keepdims=True))
 
     @property
+    @compiled_for_jax
     def q2_scaled_total(self) -> Float[AnyArray, " counts"]:
         """The mean of the targets' Q2, which does not depend on their units."""
         return self.q2.mean(axis=-1)
 
     @property
+    @compiled_for_jax
     def fold_rmse(self) -> Float[AnyArray, "folds counts q"]:
         """Root mean squared error in each fold."""
         return safe_sqrt(safe_divide(self.held_out.press, self._fold_weight[..., None, :]))
 
     @property
+    @compiled_for_jax
     def standard_error(self) -> Float[AnyArray, "counts q"]:
         """The standard error of `rmsecv`, from the spread between folds."""
         _, error = self._mean_and_error(self.held_out.press, self._fold_weight)
         return safe_divide(error, 2 * self.rmsecv)
 
     @property
+    @compiled_for_jax
     def score_correlation(self) -> Float[AnyArray, " counts"]:
         """For symmetric methods: how the held-out X and Y scores of each component correlate.
 
@@ -107,6 +115,7 @@ class Curves(eqx.Module):
         return self.held_out.predictions
 
     @property
+    @compiled_for_jax
     def predictions(self) -> Float[AnyArray, "counts n *q"]:
         """Each row's prediction the first time it is held out, or NaN if it never is."""
         xp = namespace(self.held_out.scores)
@@ -124,6 +133,10 @@ class Curves(eqx.Module):
             is_predicted = rows[slot] == xp.arange(n)
         path = xp.where(is_predicted[..., None], path, np.nan)
         return path[..., 0] if self.y_is_vector else path
+
+    @property
+    def _holds_jax_arrays(self) -> bool:
+        return namespace(self.y) is not np
 
     def _of_held(self, per_row: Float[AnyArray, "n k"]) -> Float[AnyArray, "folds h k"]:
         xp = namespace(per_row, self.held)
@@ -184,6 +197,7 @@ class Curves(eqx.Module):
         change = ((x - y) ** 2 / 2 - share) * supported.astype(x.dtype)
         return self.max_components * share + running_total(change, axis=-2)
 
+    @compiled_for_jax
     def _loss_and_error(self) -> tuple[Float[AnyArray, " counts"], Float[AnyArray, " counts"]]:
         if self.held_out.paired_scores is None:
             fold_loss = matmul(self.held_out.press, self._target_weight[..., None, :, None])
@@ -209,3 +223,7 @@ class Curves(eqx.Module):
         repeats = (self.is_held.sum(axis=(-2, -1), dtype=mean.dtype) / distinct)[..., None, None]
         n_folds = (weight > 0).sum(axis=-3, dtype=mean.dtype)
         return mean, mean * safe_sqrt(safe_divide(variance * repeats, n_folds - 1))
+
+
+def _explained(press: AnyArray, tss: AnyArray) -> AnyArray:
+    return safe_divide(tss - press, tss) + 0 * press  # NaN must get past a TSS of zero.

@@ -48,6 +48,8 @@ class HeldOut(NamedTuple):
 
     def trim(self, count: int, width: int) -> Self:
         """Drop the padding of components and of rows."""
+        if self.scores.shape[1:] == (count, width):
+            return self
         path, paired = self.path, self.paired_scores
         return self._replace(
             scores=self.scores[:, :count, :width],

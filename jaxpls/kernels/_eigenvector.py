@@ -13,11 +13,20 @@ _MOST_SQUARINGS = 60
 @jax.custom_jvp
 def leading_eigenvector(matrix: Float[Array, "k k"]) -> Float[Array, " k"]:
     """A unit eigenvector of the largest eigenvalue, of either sign."""
-    return jax.lax.platform_dependent(matrix, cpu=_by_squaring, default=_by_eigh)
+    return jax.lax.platform_dependent(matrix, cpu=_by_squaring, default=_by_batched_eigh)
 
 
-def _by_eigh(matrix: Float[Array, "k k"]) -> Float[Array, " k"]:
-    return jnp.linalg.eigh(matrix)[1][:, -1]
+def _by_eigh(matrices: Float[Array, "*batch k k"]) -> Float[Array, "*batch k"]:
+    return jnp.linalg.eigh(matrices)[1][..., -1]
+
+
+@jax.custom_batching.custom_vmap
+def _by_batched_eigh(matrix: Float[Array, "k k"]) -> Float[Array, " k"]:
+    """cuSOLVER waits for the host on a lone matrix, and takes six times as long as on two."""
+    return _by_eigh(jnp.stack([matrix, matrix]))[0]
+
+
+_by_batched_eigh.def_vmap(lambda _size, _batched, matrices: (_by_eigh(matrices), True))
 
 
 def _by_squaring(matrix: Float[Array, "k k"]) -> Float[Array, " k"]:

@@ -15,7 +15,7 @@ def center(
     if row_weight is None:
         row_weight = jnp.ones(len(block), block.dtype)
     mean = matmul(row_weight / row_weight.sum(), block)
-    return block - mean, mean
+    return block - mean[None], mean
 
 
 @jax.jit(inline=True)
@@ -45,4 +45,4 @@ def standardize(
     mean = rough_mean + remainder
     sd = safe_sqrt(jnp.sum(centred**2, axis=0) / (len(block) - 1))
     scale = column_scale(mean, sd, power)
-    return jnp.where(is_constant(mean, sd), 0, centred / scale), mean, scale
+    return jnp.where(is_constant(mean, sd)[None], 0, centred / scale[None]), mean, scale

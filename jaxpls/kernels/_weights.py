@@ -40,8 +40,11 @@ def singular_pair(cross: Float[Array, "p q"]) -> tuple[Float[Array, " p"], Float
 @jax.jit(inline=True)
 def weight_sign(weights: Float[Array, "*components p"]) -> Float[Array, "*components"]:
     """The sign rule: the factor, 1 or -1, that makes the largest weight positive."""
-    largest = jnp.argmax(jnp.abs(weights), axis=-1, keepdims=True)
-    negative = jnp.take_along_axis(weights, largest, axis=-1)[..., 0] < 0
+    # Of tied entries the first decides. Two plain reductions are faster here than one argmax.
+    size, priority = jnp.abs(weights), jnp.arange(weights.shape[-1], 0, -1, dtype=weights.dtype)
+    marks = jnp.sign(weights) * jnp.broadcast_to(priority, weights.shape)
+    marks = jnp.where(size == size.max(axis=-1, keepdims=True), marks, 0)
+    negative = -marks.min(axis=-1) > marks.max(axis=-1)
     return jnp.where(negative, -1, 1).astype(weights.dtype)
 
 

@@ -1,0 +1,36 @@
+"""Cross-validate wide data as n x n, where that gives the same predictions."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._operators.row_space import row_coordinates
+from . import staging
+from .meshes import sharding_of
+from .placement import Mode, device_of
+from .problem import Problem
+from .tables import Table
+
+
+def narrowed(problem: Problem, n_fitted_components: int) -> Problem:
+    """`problem` with X rotated onto its own rows, if that is exact and saves time.
+
+    Without scaling, no fold treats one direction of X differently from another.
+    """
+    n, p, _ = problem.shape
+    method, center, scale, _ = problem.options
+    saves_time = p > 4 * n and n * p > 2**18 and n_fitted_components > 2 * n
+    if not saves_time or problem.mode is Mode.TRACED or sharding_of(problem.x.values):
+        return problem
+    if scale or not center or not method.is_rotation_invariant or problem.has_holes:
+        return problem
+    if problem.dtype != np.float64:
+        return problem
+    on_cpu = problem.mode is Mode.HOST and device_of(problem.x).platform == "cpu"
+    put = staging.stage_on_cpu if on_cpu else staging.stage_on_device
+    shifted = put(problem.x.values, True, n, problem.dtype).values
+    coordinates, accurate = row_coordinates(shifted, problem.feature_weight)
+    if not accurate:
+        return problem
+    x = Table("X", np.asarray(coordinates) if problem.mode is Mode.HOST else coordinates)
+    return replace(problem, x=x, feature_weight=np.ones(n))
