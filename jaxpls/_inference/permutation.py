@@ -224,13 +224,11 @@ def _measure(
     )
     on_cpu = device_of(problem.x, problem.y).platform == "cpu"
     size = even_size(len(orders), min(64, 4e7 / state) if on_cpu else 2e8 / state)
-    reshuffled = Reshuffled(
-        measure.summarise, orders, moves_weights, size, n_training if spectral else 0
-    )
+    reshuffled = Reshuffled(measure, orders, moves_weights, size, n_training if spectral else 0)
     with one_blas_thread() if spectral and n_axes <= _SMALL_EIGENPROBLEM else nullcontext():
-        terms, converged = problem.sweep(reshuffled, splits, count, keeps_vectors=False)
+        converged, sums = problem.sweep(reshuffled, splits, count, keeps_vectors=False)
     warn_unless_converged(converged)
-    values = measure.finish(terms.sum(axis=0), problem.options.scale_y != 0)
+    values = measure.finish(sums[0], problem.options.scale_y != 0)
     return values if measure.needs_folds else values[:, :count]
 
 

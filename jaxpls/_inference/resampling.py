@@ -86,7 +86,8 @@ def bootstrap(
         intervals = _intervals(model, sums, n_resamples, 1 / (n_resamples - 1), multiple)
         for name, values in draws.items():
             estimate, error = intervals[name].estimate, intervals[name].standard_error
-            intervals[name] = Interval(estimate, error, *_percentiles(values, level), values)
+            lower, upper = _percentiles(values, level)
+            intervals[name] = Interval(estimate, error, lower, upper, values)
         return _gather(problem, model, intervals, level, "bootstrap", n_resamples)
 
 

@@ -11,6 +11,7 @@ from .._methods.cca import CCA
 from .._methods.method import Method, State
 from .._operators.dataset import Dataset, Fold
 from .._operators.training_set import TrainingSet
+from .._resampling.batches import Pooled
 from .._resampling.held_out import summarise_held_out
 from .._resampling.sweep import Summarise
 from ..kernels._arithmetic import AnyArray, matmul, namespace, safe_divide, safe_sqrt
@@ -20,13 +21,18 @@ StatisticName: TypeAlias = Literal["q2", "class_error", "balanced_error", "singu
 
 class Statistic(NamedTuple):
     title: str
-    summarise: Summarise
-    """Gives the terms that are added up over the folds, and whether the fit converged."""
+    terms: Summarise
+    """What each fold adds to the totals."""
     finish: Callable[[Any, Any], AnyArray]
     """Takes those totals for each order, and whether Y is scaled."""
     needs_classes: bool = False
     """Class statistics are errors: lower is better."""
     needs_folds: bool = True
+
+    def __call__(
+        self, method: Method, training: TrainingSet, state: State, data: Dataset, fold: Fold
+    ) -> Pooled:
+        return Pooled(state.converged, self.terms(method, training, state, data, fold))
 
 
 def _held_weight(data: Dataset, fold: Fold) -> Float[Array, " h"]:
@@ -35,7 +41,7 @@ def _held_weight(data: Dataset, fold: Fold) -> Float[Array, " h"]:
 
 def _squared_errors(
     method: Method, training: TrainingSet, state: State, data: Dataset, fold: Fold
-) -> tuple[Float[Array, "2 q"], Array]:
+) -> Float[Array, "2 q"]:
     """PRESS and TSS. With weights, or rows that are never held out, TSS depends on the order."""
     centred = data.y.values
     is_hole = jnp.isnan(centred) & training.has_holes
@@ -45,7 +51,7 @@ def _squared_errors(
     squares = jnp.where(is_hole, 0, centred * data.y.unit[None])[fold.held] ** 2
     tss = matmul(_held_weight(data, fold), squares)
     press = summarise_held_out(method, training, state, data, fold).press[-1]
-    return jnp.stack([press, tss]), state.converged
+    return jnp.stack([press, tss])
 
 
 def _q2(totals: Float[AnyArray, "orders 2 q"], y_is_scaled: Any) -> Float[AnyArray, " orders"]:
@@ -58,16 +64,14 @@ def _q2(totals: Float[AnyArray, "orders 2 q"], y_is_scaled: Any) -> Float[AnyArr
 
 def _misclassified(
     method: Method, training: TrainingSet, state: State, data: Dataset, fold: Fold
-) -> tuple[Float[Array, "2 k"], Array]:
+) -> Float[Array, "2 k"]:
     """The weight of each class that was misclassified, and that was held out."""
     held_out, y = summarise_held_out(method, training, state, data, fold), data.y
     given = winning_class(matmul(held_out.scores.T, held_out.slopes) + held_out.y_mean[None])
     true = winning_class(y.values[fold.held] * y.unit[None] + y.shift[None])
     weight = _held_weight(data, fold)
     members = membership(true, max(len(y.unit), 2)).astype(weight.dtype)
-    return matmul(
-        jnp.stack([jnp.where(given != true, weight, 0), weight]), members
-    ), state.converged
+    return matmul(jnp.stack([jnp.where(given != true, weight, 0), weight]), members)
 
 
 def _class_error(totals: Float[AnyArray, "orders 2 k"], _: Any) -> Float[AnyArray, " orders"]:
@@ -81,7 +85,7 @@ def _balanced_error(totals: Float[AnyArray, "orders 2 k"], _: Any) -> Float[AnyA
 
 def _singular_values(
     method: Method, training: TrainingSet, state: State, data: Dataset, fold: Fold
-) -> tuple[Float[Array, " a"], Array]:
+) -> Float[Array, " a"]:
     """The covariance of each pair of scores, which CCA takes between scores of unit variance."""
     paired = summarise_held_out(method, training, state, data, fold).paired_scores
     assert paired is not None
@@ -90,7 +94,7 @@ def _singular_values(
         divisor = safe_sqrt(matmul(t * t, weight)) * safe_sqrt(matmul(u * u, weight))
     else:
         divisor = weight.sum() * (training.n_rows - 1) / training.n_rows
-    return safe_divide(matmul(t * u, weight), divisor), state.converged
+    return safe_divide(matmul(t * u, weight), divisor)
 
 
 def _as_they_are(totals: Float[AnyArray, "orders a"], _: Any) -> Float[AnyArray, "orders a"]:

@@ -4,11 +4,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from ..kernels._arithmetic import matmul
+from ..kernels._arithmetic import AnyArray, matmul
 
 
 def matching(
-    weights: Float[Array, "a p"], reference: Float[Array, "a p"]
+    weights: Float[AnyArray, "a p"], reference: Float[AnyArray, "a p"]
 ) -> tuple[Int[Array, " a"], Float[Array, "a 1"]]:
     """The order and signs for which `weights[order] * signs` is most like `reference`.
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cache
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -55,8 +55,8 @@ class Settings(NamedTuple):
 
     method: Method
     scalings: tuple[Scaling, Scaling]
-    count: Int[AnyArray, ""] | None
-    """Components to find, so that one program serves many counts. None fills the capacity."""
+    count: Any  # pyright: ignore[reportIncompatibleMethodOverride]
+    """An integer array, so that one program serves many counts. None fills the capacity."""
 
 
 class Outcome(NamedTuple):

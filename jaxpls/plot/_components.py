@@ -38,7 +38,8 @@ def cv_curve(
     (line,) = ax.plot(counts, curve, marker="o")
     colour = line.get_color()
     band = ax.fill_between(counts, curve - error, curve + error, color=colour, alpha=0.2, lw=0)
-    handles, names = [band], ["±1 standard error"]
+    handles: list[Any] = [band]
+    names = ["±1 standard error"]
     if isinstance(result, Selection):
         handles.append(ax.axvline(int(result.n_components), **LIMIT))
         names.append(f"Rule {result.rule!r} chose {int(result.n_components)}")
@@ -56,7 +57,7 @@ def permutation_null(test: PermutationTest, component: int = 1, *, ax: Axes | No
     null = np.asarray(test.null).reshape(len(test.null), -1)[:, index]
     observed, p_value = np.ravel(test.observed)[index], np.ravel(test.p_value)[index]
     ax = axes(ax)
-    bars = ax.hist(null, _bin_edges(null), color="0.7")[2]
+    bars = ax.hist(null, _bin_edges(null).tolist(), color="0.7")[2]
     line = ax.axvline(observed, color="C3")
     names = [f"{len(null)} permutations", f"Observed {observed:.3g}, p = {p_value:.3g}"]
     ax.margins(y=0.25)

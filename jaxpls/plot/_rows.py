@@ -112,8 +112,8 @@ def observed_vs_predicted(
 
     ax = axes(ax)
     if isinstance(source, Monitor):
-        ends = (on_host(end).reshape(-1, len(names)) for end in source.predict_interval(X))
-        ax.vlines(predicted, *(end[:, index] for end in ends), color="0.82", zorder=0.4)
+        lower, upper = (on_host(end).reshape(-1, len(names)) for end in source.predict_interval(X))
+        ax.vlines(predicted, lower[:, index], upper[:, index], color="0.82", zorder=0.4)
     points(ax, predicted, observed, color)
     centre = float(np.nanmean(observed))
     ax.axline((centre, centre), slope=1, **GUIDE)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import textbook
-from helpers import assert_close, latent_data, process_improve_file, shuffled_pairs
+from helpers import assert_close, latent_data, process_improve_file, quick_jit, shuffled_pairs
 from scipy import stats
 
 import jaxpls
@@ -61,6 +61,18 @@ def test_limits_hold_on_new_rows(n, p):
         missed = (y[n:] < lower) | (y[n:] > upper)
         rates.append([check.t2_flagged.mean(), check.spe_flagged.mean(), *missed.mean(axis=0)])
     np.testing.assert_allclose(np.mean(rates, axis=0), 0.05, atol=0.02)
+
+
+@pytest.mark.parametrize("has_hole", [False, True])
+def test_held_out_r2x_equals_refits(has_hole):
+    x, press = X.copy(), np.zeros(3)
+    x[3, 2] = np.nan if has_hole else 0
+    for train, test in shuffled_pairs(30):
+        model = jaxpls.fit(x[train], Y[train], 2, missing="skip")
+        squares = [model.truncate(count).spe_contributions(x[test]) for count in range(3)]
+        press += np.sum(squares, axis=(1, 2), where=~np.isnan(x[test]))
+    result = jaxpls.cross_validate(x, Y, 2, with_r2x=True, missing="skip")
+    assert_close(result.r2x, 1 - press / press[0], 1e-8)
 
 
 def test_limit_grows_past_the_largest_row():
@@ -133,7 +145,7 @@ def test_is_a_pytree_that_traces():
         return traced.predict_interval(x), traced.check(x).flagged
 
     with jax.enable_x64(True):
-        run = jax.jit(run)
+        run = quick_jit(run)
         interval, flagged = jax.tree.map(np.asarray, run(X, 0.95))
         bad_interval, bad_flagged = jax.tree.map(np.asarray, run(X, 95.0))
     assert_close(interval, monitor.predict_interval(X))

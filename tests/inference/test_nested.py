@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 import pytest
-from helpers import assert_close, latent_data, pairs_from_labels, shuffled_pairs
+from helpers import assert_close, latent_data, pairs_from_labels, quick_jit, shuffled_pairs
 
 import jaxpls
 
@@ -49,7 +49,7 @@ def test_traces():
         return jaxpls.nested_cross_validate(x, Y, 4, cv=2, inner_repeats=1, rule="min").press
 
     with jax.enable_x64(True):
-        traced = np.asarray(jax.jit(run)(X))
+        traced = np.asarray(quick_jit(run)(X))
     assert_close(traced, run(X))
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import textbook
-from helpers import assert_close, latent_data, shuffled_pairs
+from helpers import assert_close, latent_data, quick_jit, shuffled_pairs
 from scipy import stats
 
 import jaxpls
@@ -67,12 +67,13 @@ def test_gives_way_to_the_data_when_ill_conditioned(retries):
     "options", [{"method": jaxpls.SIMPLS()}, {"method": jaxpls.Sparse(3)}, {"missing": "skip"}]
 )
 def test_other_methods_and_holes(options):
-    x, y, count = X.copy(), Y.copy(), 1 if "missing" in options else 2
+    x, y = X.copy(), Y.copy()
     if "missing" in options:
         x[3, 2] = y[7, 1] = np.nan
-    test = jaxpls.permutation_test(x, y, count, permutations=ORDERS, **options)
+        y = y[:, 1]
+    test = jaxpls.permutation_test(x, y, 2, permutations=ORDERS, **options)
     expected = [
-        jaxpls.cross_validate(x, y[o], count, **options).q2_scaled_total[-1] for o in EVERY_ORDER
+        jaxpls.cross_validate(x, y[o], 2, **options).q2_scaled_total[-1] for o in EVERY_ORDER
     ]
     assert_close(values_of(test), expected, 1e-8)
 
@@ -153,7 +154,7 @@ def test_orders_keep_groups_and_skip_rows_without_weight():
 
 
 def test_traces():
-    run = jax.jit(lambda x, y: jaxpls.permutation_test(x, y, 2, permutations=ORDERS))
+    run = quick_jit(lambda x, y: jaxpls.permutation_test(x, y, 2, permutations=ORDERS))
     with jax.enable_x64(True):
         test, spoilt = (
             jax.tree.map(np.asarray, run(x, Y)) for x in (X, np.where(X > 5, np.nan, X))

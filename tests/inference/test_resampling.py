@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import textbook
-from helpers import assert_close, latent_data
+from helpers import assert_close, latent_data, quick_jit
 from scipy import stats
 
 import jaxpls
@@ -79,7 +79,7 @@ def test_draws_keep_groups_whole_and_can_be_fitted():
 def test_matching_undoes_swaps_and_flips():
     reference = np.linalg.qr(X[:, :4])[0].astype(np.float32)
     shuffled = reference[:, [2, 0, 3, 1]] * np.float32([1, -1, -1, 0])
-    order, signs = map(np.asarray, jax.jit(matching)(shuffled.T, reference.T))
+    order, signs = map(np.asarray, quick_jit(matching)(shuffled.T, reference.T))
     assert_close(shuffled[:, order] * signs.T, reference * [1, 0, 1, 1])
 
 
@@ -100,7 +100,7 @@ def test_other_methods_and_holes(options):
 def test_traces():
     expected = jaxpls.bootstrap(X, Y, 2, 12)
     with jax.enable_x64(True):
-        traced = jax.tree.map(np.asarray, jax.jit(lambda x: jaxpls.bootstrap(x, Y, 2, 12))(X))
+        traced = jax.tree.map(np.asarray, quick_jit(lambda x: jaxpls.bootstrap(x, Y, 2, 12))(X))
     assert_close(traced.coef.lower, expected.coef.lower)
     assert_close(traced.x_weights.standard_error, expected.x_weights.standard_error)
 
