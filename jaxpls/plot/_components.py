@@ -14,10 +14,12 @@ from ._inputs import component_index, model_of, require_kind, require_single, ta
 
 
 def r2(model: Any, *, ax: Axes | None = None) -> Axes:
-    """Cumulative R2 of X and of Y by component count."""
-    model, ax = model_of(model), axes(ax)
-    lines = [ax.plot(np.asarray(curve), marker="o")[0] for curve in (model.r2x, model.r2y)]
-    legend(ax, lines, ["X", "Y"], loc="lower right")
+    """Cumulative R2 of X and of Y by component count, and a selection's held-out `r2x`."""
+    fitted, ax = model_of(model), axes(ax)
+    lines = [ax.plot(np.asarray(curve), marker="o")[0] for curve in (fitted.r2x, fitted.r2y)]
+    if isinstance(model, Selection) and model.cv.r2x is not None:
+        lines += ax.plot(np.asarray(model.cv.r2x), color=lines[0].get_color(), linestyle="--")
+    legend(ax, lines, ["X", "Y", "X, held out"][: len(lines)], loc="lower right")
     ax.set_ylim(-0.03, 1.03)
     count_ticks(ax)
     return label(ax, "Components", "Cumulative R²")

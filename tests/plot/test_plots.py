@@ -31,7 +31,7 @@ def monitor():
 
 @pytest.fixture(scope="module")
 def choice():
-    return jaxpls.select_n_components(X, Y, 4, n_repeats=1)
+    return jaxpls.select_n_components(X, Y, 4, n_repeats=1, with_r2x=True)
 
 
 def heights(ax):
@@ -42,7 +42,8 @@ def dots(ax):
     return np.asarray(ax.collections[-1].get_offsets())
 
 
-def test_r2(model):
+def test_r2(model, choice):
+    assert_close(plot.r2(choice).lines[2].get_ydata(), choice.cv.r2x)
     ax = pyplot.subplots()[1]
     assert plot.r2(model, ax=ax) is ax
     assert_close([line.get_ydata() for line in ax.lines], [model.r2x, model.r2y])
