@@ -35,6 +35,7 @@ class Classifier(Reportable, eqx.Module):
     classes_: Classes = eqx.field(static=True)
 
     __repr__ = Reportable.__repr__
+    __hash__ = object.__hash__  # For `jax.jit(classifier.predict)`.
 
     @property
     def classes(self) -> Shaped[np.ndarray, " k"]:
@@ -68,13 +69,14 @@ class Classifier(Reportable, eqx.Module):
                 "Probabilities are fitted for the model's own component count. "
                 "For another, call fit_classifier with that count."
             )
-        return self._on_targets(
-            lambda targets: probabilities(
-                class_scores(targets), self.sharpness.astype(targets.dtype)
-            ),
-            X,
-            keywords,
-        )
+
+        def chances(targets: AnyArray) -> AnyArray:
+            # In a stack of classifiers, each has its own sharpness.
+            per_member = (..., *[None] * (targets.ndim - self.sharpness.ndim))
+            sharpness = self.sharpness[per_member].astype(targets.dtype)
+            return probabilities(class_scores(targets), sharpness)
+
+        return self._on_targets(chances, X, keywords)
 
     def _on_targets(
         self, function: Callable[[AnyArray], AnyArray], X: Any, keywords: dict[str, Any]

@@ -17,7 +17,7 @@ _BISECTIONS, _NEWTON_STEPS = 8, 3
 
 
 def probabilities(
-    scores: Float[AnyArray, "*rows k"], sharpness: Float[AnyArray, ""] | float
+    scores: Float[AnyArray, "*rows k"], sharpness: Float[AnyArray, "..."] | float
 ) -> Float[AnyArray, "*rows k"]:
     odds = namespace(scores, sharpness).exp(sharpness * (scores - scores.max(-1, keepdims=True)))
     return odds / odds.sum(axis=-1, keepdims=True)

@@ -9,7 +9,13 @@ from jaxtyping import Int
 from .._boundary.checks import is_traced, require_memory
 from .._boundary.options import Options, read_sample_weight
 from .._boundary.problem import Problem, read_problem
-from .._boundary.schemes import is_fold_count, read_labels, read_random_state, read_splits
+from .._boundary.schemes import (
+    _require_weighted_rows,
+    is_fold_count,
+    read_labels,
+    read_random_state,
+    read_splits,
+)
 from .._boundary.tables import Table, read_table
 from .._resampling.folds import Splits, splits_from_labels
 from .coding import Classes, balancing_weight, indicators
@@ -50,13 +56,15 @@ def read_class_splits(
 ) -> Splits:
     """As `read_splits`, but a fold count is stratified and a splitter is shown the classes."""
     problem = replace(task.problem, y=Table("labels", task.codes[:, None]))
-    splits = read_splits(problem, cv, n_repeats, groups, 0)
+    splits = read_splits(problem, cv, n_repeats, groups, 0)  # This checks the arguments too.
     if not is_fold_count(cv):
         return splits
     rows = np.arange(len(task.codes))
     units = rows if groups is None else read_labels("groups", groups, problem.x)[1]
     generator = read_random_state(random_state)
-    return splits_from_labels(stratified_labels(task.codes, units, int(cv), n_repeats, generator))
+    splits = splits_from_labels(stratified_labels(task.codes, units, int(cv), n_repeats, generator))
+    _require_weighted_rows(splits, problem)
+    return splits
 
 
 def _require_regression(method: Any) -> None:

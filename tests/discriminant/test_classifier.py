@@ -221,10 +221,18 @@ def test_traced_rows_and_text_labels():
     classifier = jaxpls.fit_classifier(X, np.array(["a", "b"])[codes], 3)
     rows = X[:4].copy()
     rows[0, 0] = np.nan
-    index = jax.jit(lambda rows: classifier.predict_index(rows))(rows)
+    index = jax.jit(classifier.predict_index)(rows)
     np.testing.assert_array_equal(index, [-1, *classifier.predict_index(X[1:4])])
     with pytest.raises(TypeError, match="Use predict_index"):
-        jax.jit(lambda rows: classifier.predict(rows))(rows)
+        jax.jit(classifier.predict)(rows)
+
+
+def test_each_member_of_a_stack_keeps_its_own_probabilities():
+    X, codes = classes_data(2)
+    members = [jaxpls.fit_classifier(X, codes, 3, scale=scale) for scale in (True, False)]
+    stack = jax.tree.map(lambda *parts: np.stack(parts), *members)
+    assert_close(stack.predict_proba(X), [member.predict_proba(X) for member in members])
+    np.testing.assert_array_equal(stack.predict(X), [member.predict(X) for member in members])
 
 
 def test_tables_name_the_classes_and_features():
