@@ -1,6 +1,7 @@
 """Checks on data that is allowed to have holes."""
 
 import jax
+import jax.core
 import numpy as np
 
 from ..kernels._arithmetic import namespace

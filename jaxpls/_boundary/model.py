@@ -43,7 +43,8 @@ class PLSModel(Reportable, FittedModel):
     missing: str = eqx.field(static=True, default="error")
 
     __repr__ = Reportable.__repr__
-    __hash__ = object.__hash__  # `jax.jit(model.predict)` hashes the model, and arrays refuse.
+    # `jax.jit(model.predict)` hashes the model, and its arrays would refuse.
+    __hash__ = object.__hash__  # type: ignore
 
     @property
     def x_names(self) -> list[str]:

@@ -26,9 +26,7 @@ def narrowed(problem: Problem, n_fitted_components: int) -> Problem:
         return problem
     if problem.dtype != np.float64:
         return problem
-    on_cpu = problem.mode is Mode.HOST and device_of(problem.x).platform == "cpu"
-    put = staging.stage_on_cpu if on_cpu else staging.stage_on_device
-    shifted = put(problem.x.values, True, n, problem.dtype).values
+    shifted = staging.stage(problem.x.values, True, n, problem.dtype, device_of(problem.x)).values
     coordinates, accurate = row_coordinates(shifted, problem.feature_weight)
     if not accurate:
         return problem

@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from typing import Any
 
 import jax
+import jax.core
 import jax.numpy as jnp
 import numpy as np
 

@@ -62,9 +62,9 @@ def read_sample_weight(data: Any, x: Table, dtype: np.dtype) -> Float[AnyArray, 
     """The weights, scaled so that those above zero average 1."""
     if data is None:
         return np.ones(len(x.values), dtype)
-    table = _read_vector("sample_weight", data, "row")
+    table = read_vector("sample_weight", data, "row")
     require_same_rows(x, table)
-    weight = _non_negative(table)
+    weight = non_negative(table)
     if not is_traced(weight) and (positive := int((weight > 0).sum())) < 2:
         raise ValueError(f"sample_weight is above zero for {positive} rows. A fit needs 2 or more.")
     relative = (weight / weight.max()).astype(dtype)
@@ -75,16 +75,16 @@ def read_feature_weight(data: Any, x: Table, dtype: np.dtype) -> Float[AnyArray,
     p = x.values.shape[1]
     if data is None:
         return np.ones(p, dtype)
-    table = _read_vector("feature_weight", data, "column of X")
+    table = read_vector("feature_weight", data, "column of X")
     if x.columns and table.index is not None and list(table.index) != list(range(p)):
         order = positions_of(table.name, x.columns, [str(label) for label in table.index])
         table = Table(table.name, table.values[np.array(order)])
     if len(table.values) != p:
         raise ValueError(f"X has {p} columns, but feature_weight has {len(table.values)} values.")
-    return _non_negative(table).astype(dtype)
+    return non_negative(table).astype(dtype)
 
 
-def _read_vector(name: str, data: Any, each: str) -> Table:
+def read_vector(name: str, data: Any, each: str) -> Table:
     table = read_table(name, data)
     if table.values.ndim != 1:
         raise ValueError(f"{name} needs one value for each {each}, not shape {table.values.shape}.")
@@ -92,7 +92,7 @@ def _read_vector(name: str, data: Any, each: str) -> Table:
     return table
 
 
-def _non_negative(table: Table) -> AnyArray:
+def non_negative(table: Table) -> AnyArray:
     values = table.values if table.values.dtype.kind == "f" else table.values.astype(float)
     if is_traced(values):
         return jnp.where(values >= 0, values, np.nan)

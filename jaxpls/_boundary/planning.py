@@ -104,7 +104,7 @@ def _plan(work: Workload, machine: Machine) -> tuple[Route, ...]:
         + own_work
         + n_folds * a * (products(p, p, shared.batch_size) / shared.batch_size + stream(2 * m * p))
     )
-    candidates = [(data_seconds, plan)]
+    candidates: list[tuple[float, tuple[Route, ...]]] = [(data_seconds, plan)]
     if not (work.has_split_rows and m == n):
         candidates.append((shared_seconds, (shared, *plan)))
     if m > 1 and n_folds * gram <= machine.memory_elements:

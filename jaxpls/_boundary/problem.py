@@ -57,9 +57,9 @@ class Problem:
         method = self.options.method
         reason = f"with this {type(method).__name__} on {n} rows, {p} features and {q} target(s)"
         count = read_count(name, count, 0, method.most_components(n, p, q), reason)
-        weight = _known_or_ones(self.sample_weight)
+        weight = known_or_ones(self.sample_weight)
         n_training = splits.folds.training_rows(weight).min() if splits else (weight > 0).sum()
-        in_use = np.count_nonzero(_known_or_ones(self.feature_weight))
+        in_use = np.count_nonzero(known_or_ones(self.feature_weight))
         if objection := method.objection(int(n_training), int(in_use), q, count):
             raise ValueError(objection)
         return count
@@ -83,19 +83,20 @@ class Problem:
             capacity, count = staging.padded_components(n_components), np.int32(n_components)
 
         work = Workload(
-            *(n_rows, p, q, capacity, *folds.amount.shape),
+            *(n_rows, p, q, capacity, folds.amount.shape[0], folds.amount.shape[1]),
             splits.n_covering,
             keeps_vectors,
             self.dtype,
             self.has_holes,
             has_split_rows(self.x.values),
         )
-        plan, program = plan_routes(work, device), Program(summarise, capacity)
+        sharding = sharding_of(self.x.values)
+        program = Program(summarise, capacity, sharding is not None and not work.has_split_rows)
+        plan = plan_routes(work, device)
         method, center, scale, scale_y = self.options
         scalings = Scaling(center, scale, self.feature_weight), Scaling(center, scale_y, None)
         settings = Settings(method, scalings, count)
 
-        sharding = sharding_of(self.x.values)
         if self.mode is Mode.TRACED or sharding is not None:
             given = self.x.values, self.y.values, self.sample_weight
             arrays = tuple(jnp.asarray(array, self.dtype) for array in given)
@@ -108,8 +109,8 @@ class Problem:
             )
 
         def stage(shifted: bool) -> Dataset:
-            put = staging.stage_on_cpu if on_cpu else staging.stage_on_device
-            x, y = (put(table.values, shifted, n_rows, self.dtype) for table in (self.x, self.y))
+            x = staging.stage(self.x.values, shifted, n_rows, self.dtype, device)
+            y = staging.stage(self.y.values, shifted, n_rows, self.dtype, device)
             weight = self.sample_weight
             if n_rows > n:
                 weight = staging.pad_rows(np.asarray(weight), n_rows, self.dtype)
@@ -126,7 +127,7 @@ def read_problem(X: Any, Y: Any, options: Options) -> Problem:
     dtype = float_type(mode, x, y)
     y_is_vector = y.values.ndim == 1
     with mode.computing():
-        x, y = _as_matrix(x), _as_matrix(y)
+        x, y = as_matrix(x), as_matrix(y)
         require_same_rows(x, y)
         if len(x.values) < 2:
             raise ValueError(f"X has {len(x.values)} rows. A fit needs 2 or more.")
@@ -164,18 +165,18 @@ def _check_holes(
             f'{type(method).__name__} has no form for data with holes, so missing="skip" cannot '
             "help. Use Regression, OPLS, Sparse or Canonical, or fill the holes first."
         )
-    require_no_empty(x, 0, _known_or_ones(sample_weight) > 0)
-    require_no_empty(x, 1, _known_or_ones(feature_weight) > 0)
+    require_no_empty(x, 0, known_or_ones(sample_weight) > 0)
+    require_no_empty(x, 1, known_or_ones(feature_weight) > 0)
     require_no_empty(y, 1)
     return True
 
 
-def _known_or_ones(weight: AnyArray) -> np.ndarray:
+def known_or_ones(weight: AnyArray) -> np.ndarray:
     is_known = not is_traced(weight) and getattr(weight, "is_fully_addressable", True)
     return np.asarray(weight) if is_known else np.ones(len(weight))
 
 
-def _as_matrix(table: Table) -> Table:
+def as_matrix(table: Table) -> Table:
     shape = table.values.shape
     if len(shape) == 1:
         return table._replace(values=table.values[:, None])

@@ -1,5 +1,7 @@
 """Put data on the device: shifted, and padded to a few sizes so that programs are reused."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -33,7 +35,7 @@ def padded_components(count: int) -> int:
 def padded_folds(folds: Fold, n: int, n_padded: int) -> Fold:
     """Widen the index arrays to what they would be if the padding rows were dealt out too."""
 
-    def widen(part: np.ndarray) -> np.ndarray:
+    def widen(part: Any) -> np.ndarray:
         width = part.shape[1]
         if width <= 1:
             return part
@@ -56,7 +58,15 @@ def pad_rows(values: Shaped[np.ndarray, "n *p"], n_rows: int, dtype: np.dtype) -
     return buffer
 
 
-def stage_on_cpu(
+def stage(
+    values: Shaped[AnyArray, "n p"], shifted: bool, n_rows: int, dtype: np.dtype, device: Any
+) -> Stored:
+    if isinstance(values, np.ndarray) and device.platform == "cpu":
+        return _stage_on_cpu(values, shifted, n_rows, dtype)
+    return _stage_on_device(values, shifted, n_rows, dtype)
+
+
+def _stage_on_cpu(
     values: Shaped[np.ndarray, "n p"], shifted: bool, n_rows: int, dtype: np.dtype
 ) -> Stored:
     """Convert, shift and align in NumPy's one pass, which is faster than XLA's transfer alone."""
@@ -68,7 +78,7 @@ def stage_on_cpu(
     return Stored(buffer, shift, np.ones(p, dtype))
 
 
-def stage_on_device(
+def _stage_on_device(
     values: Shaped[AnyArray, "n p"], shifted: bool, n_rows: int, dtype: np.dtype
 ) -> Stored:
     if isinstance(values, np.ndarray):

@@ -17,11 +17,6 @@ from .._boundary.problem import Problem, read_problem
 from .._boundary.schemes import read_random_state, read_splits
 from .._boundary.staging import round_up
 from .._discriminant.problem import read_class_problem
-from .._methods.canonical import Canonical
-from .._methods.opls import OPLS
-from .._methods.regression import Regression
-from .._methods.simpls import SIMPLS
-from .._methods.svd import SVD
 from .._resampling.batches import even_size, join
 from .._resampling.draws import as_generator, chunk_sizes, orders_between, orders_within
 from .._resampling.folds import Splits, resubstitution
@@ -32,8 +27,6 @@ from ..kernels._arithmetic import AnyArray, epsilon, namespace
 from .arguments import active_rows, read_units
 from .statistics import STATISTICS, Statistic, StatisticName
 
-# Those that give the same scores on any orthogonal axes of X.
-_ROTATION_INVARIANT = Regression, Canonical, SVD, SIMPLS, OPLS
 _SMALL_EIGENPROBLEM = 512
 
 
@@ -214,7 +207,7 @@ def _measure(
     n_axes = min(n_training, p)
     # Finding the axes costs about as much as two products with X for each of them.
     spectral = (
-        type(problem.options.method) in _ROTATION_INVARIANT
+        problem.options.method.is_rotation_invariant
         and problem.dtype == np.float64
         and not (moves_weights or problem.has_holes)
         and n_axes <= max(count * len(orders) // 4, 32)

@@ -31,8 +31,8 @@ def sum_over_rows(
     rows = EveryRow() if rows is None else rows
     if len(weight) <= block_rows:
         return gathered_term(weight, rows)
-    rows = jnp.arange(len(weight)) if isinstance(rows, EveryRow) else rows
-    pieces = _split(weight, block_rows), _split(rows, block_rows)
+    indices: Any = jnp.arange(len(weight)) if isinstance(rows, EveryRow) else rows
+    pieces = _split(weight, block_rows), _split(indices, block_rows)
     shapes = jax.eval_shape(gathered_term, pieces[0][0], pieces[1][0])
     total, _ = jax.lax.scan(
         lambda total, piece: (jax.tree.map(jnp.add, total, gathered_term(*piece)), None),

@@ -89,7 +89,7 @@ def _predict_with_holes(
     model = assemble_estimates(method, training, state)
     x, y = training.x.original_rows(fold.held), training.y.original_rows(fold.held)
 
-    def scores_for(count: Array) -> Float[Array, "h a"]:
+    def scores_for(count: Array) -> Float[AnyArray, "h a"]:
         smaller = model.first(count)
         return nested_scores(smaller, fill_holes(smaller, x))
 
@@ -105,7 +105,7 @@ def _paired_scores(
 ) -> Float[Array, "a h 2"]:
     found = state.x
     nested = Side(found.weights.T, found.loadings.T, found.rotations.T, found.variance)
-    x = training.x.project(method.present_x(nested).rotations.T, fold.held)
+    x = training.x.project(jnp.asarray(method.present_x(nested).rotations).T, fold.held)
     y = training.y.project(state.y.rotations, fold.held)
     paired = jnp.stack([x * training.x.columns.size, y * training.y.columns.size], axis=-1)
     return jnp.where(fold.is_held[None, :, None], paired, 0)

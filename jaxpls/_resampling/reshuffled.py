@@ -9,9 +9,9 @@ from jaxtyping import Array, Int
 
 from .._operators.data_route import DataRoute
 from .._operators.dataset import Dataset
+from .._operators.spectral_route import SpectralRoute
 from .._operators.training_set import Route
 from ..kernels._arithmetic import AnyArray
-from .spectral_route import SpectralRoute
 
 
 class Reshuffled(eqx.Module):

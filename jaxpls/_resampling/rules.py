@@ -5,31 +5,33 @@ from typing import Literal, TypeAlias
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Int
 
 from ..kernels._arithmetic import AnyArray, epsilon, namespace
 from .curves import Curves
 
 RuleName: TypeAlias = Literal["1se", "min", "q2_increment", "randomization"]
+Count: TypeAlias = np.integer | Int[AnyArray, ""]
 
 SMALLEST_Q2_GAIN = 0.01
 SIGNIFICANCE = 0.01
 N_SIGN_FLIPS = 999
 
 
-def lowest(curves: Curves, seed: int) -> Int[AnyArray, ""]:
+def lowest(curves: Curves, seed: int) -> Count:
     """The count with the lowest loss."""
     return _first_lowest(curves.loss)
 
 
-def one_standard_error(curves: Curves, seed: int) -> Int[AnyArray, ""]:
+def one_standard_error(curves: Curves, seed: int) -> Count:
     """The fewest components whose loss is within one standard error of the lowest."""
     loss, error = curves._loss_and_error()
     best = _first_lowest(loss)
     return (loss <= (loss + error)[best]).argmax()
 
 
-def q2_increment(curves: Curves, seed: int) -> Int[AnyArray, ""]:
+def q2_increment(curves: Curves, seed: int) -> Count:
     """Move on to a larger count only if it adds 0.01 to the Q2 of the count kept so far."""
     loss = curves.loss
     xp = namespace(loss)
@@ -40,7 +42,7 @@ def q2_increment(curves: Curves, seed: int) -> Int[AnyArray, ""]:
     return kept
 
 
-def randomization(curves: Curves, seed: int) -> Int[AnyArray, ""]:
+def randomization(curves: Curves, seed: int) -> Count:
     """The fewest components not significantly worse than the best, by random sign flips.
 
     Van der Voet (1994), Chemom. Intell. Lab. Syst. 25, 313-323.
@@ -72,12 +74,12 @@ def _sign_flip_p_values(
     return (1 + as_large.sum(axis=0, dtype=excess.dtype)) / (1 + N_SIGN_FLIPS)
 
 
-def _first_lowest(loss: Float[AnyArray, " counts"]) -> Int[AnyArray, ""]:
+def _first_lowest(loss: Float[AnyArray, " counts"]) -> Count:
     root = abs(loss) ** 0.5
     return (root <= root.min() + 64 * epsilon(loss) * root[0]).argmax()
 
 
-RULES: dict[str, Callable[[Curves, int], Int[AnyArray, ""]]] = {
+RULES: dict[str, Callable[[Curves, int], Count]] = {
     "1se": one_standard_error,
     "min": lowest,
     "q2_increment": q2_increment,

@@ -6,7 +6,7 @@ result for a fold, and the next one refits the folds that it does not.
 
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
@@ -19,18 +19,20 @@ from .._methods.loop import extract_components
 from .._methods.method import Method, State
 from .._operators.columns import Scaling
 from .._operators.dataset import Dataset, Fold, store
+from .._operators.spectral_route import SpectralRoute
 from .._operators.training_set import Route, TrainingSet
 from ..kernels._arithmetic import AnyArray, any_in_batch
-from .batches import Pooled, in_batches, join, pool, repeat_last, vectorize
+from .batches import Pooled, in_batches, join, length_of, pool, repeat_last, vectorize
 from .overlap import overlapped
 from .progress import map_with_progress
 from .reshuffled import Reshuffled
-from .spectral_route import SpectralRoute
 
 Summarise: TypeAlias = Callable[[Method, TrainingSet, State, Dataset, Fold], PyTree]
 
 
-class Program(NamedTuple):
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Program:
     """What a sweep computes."""
 
     summarise: Summarise
@@ -38,16 +40,9 @@ class Program(NamedTuple):
 
     It may be a pytree, such as a `jax.tree_util.Partial`, whose arrays are then traced.
     """
-    capacity: int
-
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class _Traceable:
-    """A `Program` as an argument of compiled functions."""
-
-    summarise: Summarise
     capacity: int = field(metadata={"static": True})
+    spreads_fits: bool = field(default=False, metadata={"static": True})
+    """Whether every device of a mesh holds the data, so that each can take some of the fits."""
 
 
 class Settings(NamedTuple):
@@ -77,7 +72,7 @@ def sweep_eagerly(
     `stage(shifted)` puts the data on the device, and `receive` takes each result off it.
     """
     stage = cache(stage)
-    plan, task = _prepare(plan, program)
+    plan, program = _prepare(plan, program)
     n_folds, size = len(folds.number), plan[0].batch_size
     folds = repeat_last(folds, size)
 
@@ -90,14 +85,14 @@ def sweep_eagerly(
         return jax.tree.map(lambda part: part[start : start + size], folds)
 
     def attempt(start: int) -> Outcome:
-        return _attempt(plan[0], task, settings, *first_inputs, batch_from(start))
+        return _attempt(plan[0], program, settings, *first_inputs, batch_from(start))
 
     def finish(start: int, outcome: Outcome) -> PyTree:
         nonlocal sums
         for route in plan[1:]:
             if np.all(np.asarray(outcome.trusted)):
                 break
-            outcome = _retry(route, task, settings, *inputs(route), batch_from(start), outcome)
+            outcome = _retry(route, program, settings, *inputs(route), batch_from(start), outcome)
         summary = outcome.summary
         if isinstance(summary, Pooled):
             sums = pool(summary.terms, np.arange(start, start + size) < n_folds, sums)
@@ -117,18 +112,18 @@ def sweep_traced(
     return _sweep_traced(*_prepare(plan, program), settings, arrays, folds)
 
 
-def _prepare(plan: tuple[Route, ...], program: Program) -> tuple[tuple[Route, ...], _Traceable]:
+def _prepare(plan: tuple[Route, ...], program: Program) -> tuple[tuple[Route, ...], Program]:
     summarise = program.summarise
     if isinstance(summarise, Reshuffled):
         plan = summarise.adapt(plan)
     elif jax.tree_util.all_leaves([summarise]):
         summarise = jax.tree_util.Partial(summarise)
-    return plan, _Traceable(summarise, program.capacity)
+    return plan, replace(program, summarise=summarise)
 
 
 @jax.jit(static_argnums=0)
 def _sweep_traced(
-    plan: tuple[Route, ...], task: _Traceable, settings: Settings, arrays: tuple, folds: Fold
+    plan: tuple[Route, ...], program: Program, settings: Settings, arrays: tuple, folds: Fold
 ) -> PyTree:
     # Without the barrier XLA would fold a caller's constant X at compile time, slowly.
     x, y, weight = jax.lax.optimization_barrier(arrays)
@@ -136,36 +131,40 @@ def _sweep_traced(
     inputs = [(data := stage(route.wants_shift), route.share(data, folds)) for route in plan]
 
     def run_batch(batch: Fold) -> PyTree:
-        outcome = _attempt(plan[0], task, settings, *inputs[0], batch)
+        outcome = _attempt(plan[0], program, settings, *inputs[0], batch)
         for route, route_inputs in zip(plan[1:], inputs[1:], strict=True):
-            outcome = _retry(route, task, settings, *route_inputs, batch, outcome)
+            outcome = _retry(route, program, settings, *route_inputs, batch, outcome)
         return outcome.summary
 
     return in_batches(run_batch, folds, plan[0].batch_size, pools=True)
 
 
 def _fit_fold(
-    route: Route, task: _Traceable, settings: Settings, data: Dataset, shared: PyTree, fold: Fold
+    route: Route, program: Program, settings: Settings, data: Dataset, shared: PyTree, fold: Fold
 ) -> Outcome:
-    reshuffled = task.summarise
+    reshuffled = program.summarise
     if not isinstance(reshuffled, Reshuffled):
-        return _fit(route, task, settings, data, shared, fold)
+        return _fit(route, program, settings, data, shared, fold)
     if isinstance(route, SpectralRoute):
         shared = route.decompose(data, fold, settings.scalings)
 
     def fit_order(order: Int[Array, " n"]) -> Outcome:
-        return _fit(route, task, settings, reshuffled.reorder(data, order), shared, fold)
+        return _fit(route, program, settings, reshuffled.reorder(data, order), shared, fold)
 
-    summary, trusted = in_batches(jax.vmap(fit_order), reshuffled.orders, reshuffled.batch_size)
+    summary, trusted = in_batches(
+        lambda orders: jax.vmap(fit_order)(_spread(orders, program, data)),
+        reshuffled.orders,
+        reshuffled.batch_size,
+    )
     return Outcome(summary, trusted.all())
 
 
 def _fit(
-    route: Route, task: _Traceable, settings: Settings, data: Dataset, shared: PyTree, fold: Fold
+    route: Route, program: Program, settings: Settings, data: Dataset, shared: PyTree, fold: Fold
 ) -> Outcome:
     training = route.training_set(data, shared, fold, settings.scalings)
-    state = extract_components(settings.method, training, task.capacity, settings.count)
-    summary = task.summarise(settings.method, training, state, data, fold)
+    state = extract_components(settings.method, training, program.capacity, settings.count)
+    summary = program.summarise(settings.method, training, state, data, fold)
 
     # Bad input must give NaN, but the guards against rounding would turn it into zeros.
     x, y = training.x.columns, training.y.columns
@@ -185,15 +184,16 @@ def _share(route: Route, data: Dataset, folds: Fold) -> PyTree:
 
 @jax.jit(static_argnums=0)
 def _attempt(
-    route: Route, task: _Traceable, settings: Settings, data: Dataset, shared: PyTree, batch: Fold
+    route: Route, program: Program, settings: Settings, data: Dataset, shared: PyTree, batch: Fold
 ) -> Outcome:
-    return vectorize(lambda fold: _fit_fold(route, task, settings, data, shared, fold), batch)
+    batch = _spread(batch, program, data)
+    return vectorize(lambda fold: _fit_fold(route, program, settings, data, shared, fold), batch)
 
 
 @jax.jit(static_argnums=0)
 def _retry(
     route: Route,
-    task: _Traceable,
+    program: Program,
     settings: Settings,
     data: Dataset,
     shared: PyTree,
@@ -205,10 +205,17 @@ def _retry(
         fold, earlier = item
         return jax.lax.cond(
             any_in_batch(~earlier.trusted),
-            lambda: _fit_fold(route, task, settings, data, shared, fold),
+            lambda: _fit_fold(route, program, settings, data, shared, fold),
             lambda: earlier,
         )
 
     return in_batches(
         lambda items: vectorize(refit_if_untrusted, items), (batch, outcome), route.batch_size
     )
+
+
+def _spread(items: PyTree, program: Program, data: Dataset) -> PyTree:
+    if not program.spreads_fits or length_of(items) == 1:
+        return items
+    mesh = jax.typeof(data.x.values).sharding.mesh
+    return jax.lax.with_sharding_constraint(items, jax.NamedSharding(mesh, jax.P(mesh.axis_names)))

@@ -10,9 +10,9 @@ from jaxtyping import Float, Shaped
 from .._boundary import staging
 from .._boundary.checks import is_traced, read_count, require_finite, require_same_rows
 from .._boundary.display import Names
-from .._boundary.options import _non_negative, _read_vector
+from .._boundary.options import non_negative, read_vector
 from .._boundary.placement import Mode
-from .._boundary.problem import _as_matrix
+from .._boundary.problem import as_matrix
 from .._boundary.tables import Table, read_table
 from ..kernels._arithmetic import AnyArray
 from .scatter import Scatter, scatter_of_rows
@@ -118,7 +118,7 @@ def read_batch(
         )
     y_is_vector = y.values.ndim == 1
     with Mode.HOST.computing():
-        x, y = _as_matrix(x), _as_matrix(y)
+        x, y = as_matrix(x), as_matrix(y)
     require_same_rows(x, y)
     found = Layout(x.values.shape[1], y.values.shape[1], Names(x.columns, y.columns), y_is_vector)
     layout = common_layout(layout or found, found, source)
@@ -141,9 +141,9 @@ def _read_weight(name: str, data: Any, x: Table) -> Float[np.ndarray, " n"]:
     if data is None:
         return np.broadcast_to(1.0, len(x.values))
     with Mode.HOST.computing():
-        table = _read_vector(name, data, "row")
+        table = read_vector(name, data, "row")
         require_same_rows(x, table)
-        return np.asarray(_non_negative(table), float)
+        return np.asarray(non_negative(table), float)
 
 
 def _finite_rows(table: Table, rows: slice) -> AnyArray:

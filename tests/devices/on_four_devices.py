@@ -63,3 +63,20 @@ def test_what_is_communicated_does_not_grow_with_the_rows(mesh):
         return sum(np.prod([int(size or 1) for size in shape.split(",")]) for shape in shapes)
 
     assert 0 < values_communicated(8000) == values_communicated(16000) < 8000
+
+
+@pytest.mark.parametrize("mesh", [automatic_mesh, explicit_mesh])
+def test_folds_are_spread_when_every_device_has_the_data(mesh):
+    everywhere = jax.device_put((X[:200], Y[:200]), NamedSharding(mesh(), jax.P()))
+    result = jaxpls.cross_validate(*everywhere, 3, cv=8)
+    assert_close(result.rmsecv, jaxpls.cross_validate(X[:200], Y[:200], 3, cv=8).rmsecv)
+    if mesh is automatic_mesh:  # An explicit mesh gets its results back on every device.
+        assert len(result.held_out.press.addressable_shards[0].data) == 2
+
+
+def test_resamples_on_a_mesh_match_one_device():
+    everywhere = jax.device_put((X[:40], Y[:40]), NamedSharding(automatic_mesh(), jax.P()))
+    found, expected = (
+        jaxpls.permutation_test(*data, 2, 10).null for data in (everywhere, (X[:40], Y[:40]))
+    )
+    assert_close(found, expected)

@@ -12,12 +12,12 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PyTree
 
-from .._operators.columns import Columns, Scaling
-from .._operators.covariance_route import CovarianceBlock, CovarianceTrainingSet
-from .._operators.data_route import DataBlock, DataRoute
-from .._operators.dataset import Dataset, Fold, Stored
-from .._operators.training_set import TrainingSet
 from ..kernels._arithmetic import epsilon, matmul, safe_divide, safe_sqrt
+from .columns import Columns, Scaling
+from .covariance_route import CovarianceBlock, CovarianceTrainingSet
+from .data_route import DataBlock, DataRoute
+from .dataset import Dataset, Fold, Stored
+from .training_set import TrainingSet
 
 
 class Spectrum(NamedTuple):
