@@ -11,12 +11,13 @@ from .checks import is_traced
 
 
 def sharding_of(array: Any) -> Any:
-    """How `array` lies on a mesh of several devices, or None if it does not."""
+    """How `array` lies on a mesh, or None if there is no layout to respect."""
     if not isinstance(array, jax.Array):
         return None
     sharding: Any = jax.typeof(array).sharding if is_traced(array) else array.sharding
-    on_mesh = isinstance(sharding, NamedSharding) and sharding.mesh.size > 1
-    return sharding if on_mesh and not sharding.mesh.manual_axes else None
+    if not isinstance(sharding, NamedSharding) or sharding.mesh.manual_axes:
+        return None
+    return sharding if sharding.mesh.size > 1 or sharding.mesh.explicit_axes else None
 
 
 def has_split_rows(array: Any) -> bool:

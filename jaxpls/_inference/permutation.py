@@ -20,11 +20,11 @@ from .._discriminant.problem import read_class_problem
 from .._resampling.batches import even_size, join
 from .._resampling.draws import as_generator, chunk_sizes, orders_between, orders_within
 from .._resampling.folds import Splits, resubstitution
-from .._resampling.overlap import one_blas_thread
 from .._resampling.progress import map_with_progress
 from .._resampling.reshuffled import Reshuffled
 from ..kernels._arithmetic import AnyArray, epsilon, namespace
 from .arguments import active_rows, read_units
+from .blas import one_blas_thread
 from .statistics import STATISTICS, Statistic, StatisticName
 
 _SMALL_EIGENPROBLEM = 512

@@ -56,7 +56,9 @@ class CCA(Method):
         return jnp.where(self.ridge == 0, in_use < training.n_rows, jnp.greater(self.ridge, 0))
 
     def start(self, training: TrainingSet, remainder: Remainder, capacity: int) -> PyTree:
-        (x, x_resolved), (y, y_resolved) = self._whiten(training.x), self._whiten(training.y)
+        x, x_resolved = self._whiten(training.x, self.ridge)
+        # The zero makes Y wait for X: on two cores, two batched LAPACK calls at once deadlock.
+        y, y_resolved = self._whiten(training.y, jnp.asarray(self.ridge, x.dtype) + 0 * x[-1, -1])
         correlations = matmul(matmul(y, remainder.cross), x.T)
         return _Whitened(x, y, SingularPairs.of(correlations), x_resolved & y_resolved)
 
@@ -71,11 +73,13 @@ class CCA(Method):
         direction = Direction(x, y, covariance, resolved=whitened.resolved)
         return direction, whitened._replace(pairs=pairs)
 
-    def _whiten(self, block: Block) -> tuple[Float[Array, "k p"], Bool[Array, ""]]:
+    def _whiten(
+        self, block: Block, relative_ridge: ArrayLike
+    ) -> tuple[Float[Array, "k p"], Bool[Array, ""]]:
         """Rows V with V (S + ridge I) V' = I, and whether the route had the digits for them."""
         spread = block.columns.spread
         mean_variance = safe_divide(jnp.sum(spread**2), jnp.sum(spread > 0, dtype=spread.dtype))
-        ridge = jnp.asarray(self.ridge, spread.dtype) * mean_variance
+        ridge = jnp.asarray(relative_ridge, spread.dtype) * mean_variance
         basis, covariance = block.spanning_basis(jax.lax.stop_gradient(ridge))
         metric = covariance + ridge * matmul(basis, basis.T)
         unused = jnp.all(basis == 0, axis=1)

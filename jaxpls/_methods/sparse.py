@@ -53,23 +53,52 @@ class Sparse(Method):
     ) -> tuple[Direction, PyTree]:
         cross = state.remainder.cross
 
-        def x_weights(y_weights: Array) -> Array:
-            return _shrink(matmul(y_weights, cross), self.keep_x, index)
+        def step(guesses: Float[Array, " q+2"]) -> tuple[Array, Array]:
+            """One round of NIPALS on the Y weights, followed by where each side was last cut."""
+            x, x_cut = _shrink(matmul(guesses[:-2], cross), self.keep_x, index, guesses[-2])
+            y, y_cut = _shrink(kernels.scores(cross, x), self.keep_y, index, guesses[-1])
+            return x, jnp.concatenate([y, jnp.stack([x_cut, y_cut])])
 
-        y_weights, converged = fixed_point(
-            lambda y: _shrink(kernels.scores(cross, x_weights(y)), self.keep_y, index),
-            kernels.singular_pair(cross.T)[1],
-        )
-        return direction_for(cross, x_weights(y_weights), y_weights, converged), None
+        guesses, converged = jnp.pad(kernels.singular_pair(cross.T)[1], (0, 2)), True
+        if len(cross) > 1:
+            guesses, converged = fixed_point(lambda guesses: step(guesses)[1], guesses)
+        return direction_for(cross, step(guesses)[0], guesses[:-2], converged), None
 
 
-def _shrink(vector: Float[Array, " k"], counts: Any, index: Int[Array, ""]) -> Float[Array, " k"]:
-    """Soft-threshold so that the largest entries stay, ties included, and normalise."""
+def _shrink(
+    vector: Float[Array, " k"], counts: Any, index: Int[Array, ""], guess: Float[Array, ""]
+) -> tuple[Float[Array, " k"], Float[Array, ""]]:
+    """Soft-threshold so that the largest entries stay, ties included, and normalise.
+
+    Also returns a size between those kept and those dropped, as the next call's `guess`.
+    """
+    vector = kernels.normalize(vector)
     if counts is None:
-        return kernels.normalize(vector)
+        return vector, jnp.zeros_like(guess)
     count = jnp.asarray(counts)[index] if counts.ndim else counts
     size = jnp.abs(vector)
-    smallest_kept = jnp.sort(jax.lax.stop_gradient(size))[-jnp.clip(count, 1, len(size))]
+    smallest_kept = _largest(count, *jax.lax.stop_gradient((size, guess)))
     kept = size >= smallest_kept
     threshold = jnp.max(jnp.where(kept, 0, size))
-    return kernels.normalize(jnp.where(kept, vector - jnp.sign(vector) * threshold, 0))
+    shrunk = jnp.where(kept, vector - jnp.sign(vector) * threshold, 0)
+    return kernels.normalize(shrunk), jax.lax.stop_gradient((smallest_kept + threshold) / 2)
+
+
+def _largest(rank: Array, size: Float[Array, " k"], guess: Float[Array, ""]) -> Float[Array, ""]:
+    """The `rank`-th largest size, by bisection. A good guess takes one pass; XLA sorts slowly."""
+
+    def narrow(state: tuple) -> tuple:
+        low, high, pivot = state
+        is_above = size >= pivot
+        n_above = is_above.sum(dtype=rank.dtype)
+        just_above = jnp.min(jnp.where(is_above, size, high))
+        just_below = jnp.max(jnp.where(is_above, low, size))
+        low = jnp.where(n_above >= rank, just_above, low)
+        high = jnp.select([n_above < rank, n_above == rank], [just_below, just_above], high)
+        middle = (low + high) / 2
+        return low, high, jnp.where(middle > low, middle, high)
+
+    rank = jnp.clip(jnp.asarray(rank, jnp.int32), 1, len(size))
+    low, high = size.min(), size.max()
+    start = low, high, jnp.clip(guess, low, high)
+    return jax.lax.while_loop(lambda state: state[0] < state[1], narrow, start)[0]

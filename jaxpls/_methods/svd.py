@@ -59,4 +59,4 @@ class SVD(Method):
 
 def _unmix(loadings: Float[AnyArray, "*stack k a"], x: Side) -> Float[AnyArray, "*stack k a"]:
     """Loadings on the orthogonal scores T as loadings on XW = T (P'W)."""
-    return namespace(loadings).linalg.solve(scores_of_weights(x), loadings.mT).mT
+    return matmul(loadings, namespace(loadings).linalg.inv(scores_of_weights(x)).mT)

@@ -1,6 +1,9 @@
 """Incomplete new rows, by trimmed score regression (Arteaga and Ferrer's method)."""
 
-from jaxtyping import Float
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
 
 from ..kernels._arithmetic import AnyArray, epsilon, matmul, namespace, safe_divide
 from .fitted import Estimates
@@ -36,7 +39,26 @@ def fill_holes(model: Estimates, rows: Float[AnyArray, "n p"]) -> Float[AnyArray
     covariance = matmul(kept, kept.mT) + sum_over_missing(residual_rotations)
     # With fewer observed cells than components the covariance can be singular.
     nudge = 4 * epsilon(covariance) * (1 + xp.linalg.trace(covariance))[..., None, None]
-    solved = xp.linalg.solve(covariance + nudge * identity, matmul(trimmed, rotations)[..., None])
-    scores = matmul(kept.mT, solved)[..., 0]
-    estimate = matmul(scores, loadings.mT) - matmul(solved[..., 0], residual_rotations.mT)
+    solved = _solve_positive(covariance + nudge * identity, matmul(trimmed, rotations))
+    scores = (kept * solved[..., None]).sum(axis=-2)
+    estimate = matmul(scores, loadings.mT) - matmul(solved, residual_rotations.mT)
     return xp.where(is_missing, restore(block, estimate), rows)
+
+
+def _solve_positive(
+    matrix: Float[AnyArray, "*batch a a"], vector: Float[AnyArray, "*batch a"]
+) -> Float[AnyArray, "*batch a"]:
+    """Solve many small positive definite systems.
+
+    JAX's batched LAPACK calls are slow at this size, and two at once deadlock on two cores.
+    """
+    size = vector.shape[-1]
+    if namespace(matrix, vector) is np or size == 0:
+        return np.linalg.solve(matrix, vector[..., None])[..., 0] if size else vector
+
+    def eliminate(pivot: Array, system: Float[Array, "a a+1 *batch"]) -> Array:
+        row = system[pivot] / system[pivot, pivot][None]
+        return (system - system[:, pivot, None] * row[None]).at[pivot].set(row)
+
+    system = jnp.moveaxis(jnp.concatenate([matrix, vector[..., None]], axis=-1), (-2, -1), (0, 1))
+    return jnp.moveaxis(jax.lax.fori_loop(0, size, eliminate, system)[:, -1], 0, -1)

@@ -64,7 +64,8 @@ class DataBlock(Block):
     ) -> tuple[Float[Array, "k p"], Float[Array, "k k"]]:
         columns = self.working_columns()
         # Any basis gives the same model, so the decomposition needs no derivative.
-        root_weight = jnp.sqrt(jax.lax.stop_gradient(self.row_weight))[None]
+        # It waits for the ridge, by which the caller keeps two of them from running at once.
+        root_weight = jnp.sqrt(jax.lax.stop_gradient(self.row_weight + 0 * ridge))[None]
         left, values, right = jnp.linalg.svd(
             jax.lax.stop_gradient(columns) * root_weight, full_matrices=False
         )

@@ -90,7 +90,8 @@ def join(batches: list[PyTree], length: int) -> PyTree:
     """Put batches end to end, and drop the padding."""
 
     def concatenate(*parts: AnyArray) -> AnyArray:
-        return (parts[0] if len(parts) == 1 else namespace(*parts).concatenate(parts))[:length]
+        whole = parts[0] if len(parts) == 1 else namespace(*parts).concatenate(parts)
+        return whole if len(whole) == length else whole[:length]
 
     return jax.tree.map(concatenate, *batches)
 

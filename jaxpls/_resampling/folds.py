@@ -52,7 +52,8 @@ def splits_from_labels(labels: Int[np.ndarray, "repeats n"]) -> Splits:
     n_repeats, n = labels.shape
     per_repeat = int(labels.max()) + 1
     numbers = (labels + per_repeat * np.arange(n_repeats)[:, None]).ravel()
-    rows = np.argsort(numbers, kind="stable") % n
+    # NumPy sorts narrow integers in linear time.
+    rows = np.argsort(numbers.astype(np.min_scalar_type(numbers.max())), kind="stable") % n
     held, is_held = _pad_runs(rows, np.bincount(numbers))
     folds = Fold(
         np.arange(len(held), dtype=np.int32), held, is_held, held, is_held.astype(np.int32)

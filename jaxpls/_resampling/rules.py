@@ -1,18 +1,17 @@
 """Rules that choose a component count from cross-validation. Ties go to the fewer components."""
 
 from collections.abc import Callable
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float, Int
 
 from ..kernels._arithmetic import AnyArray, epsilon, namespace
 from .curves import Curves
 
 RuleName: TypeAlias = Literal["1se", "min", "q2_increment", "randomization"]
-Count: TypeAlias = np.integer | Int[AnyArray, ""]
+Count: TypeAlias = Int[Any, ""]
 
 SMALLEST_Q2_GAIN = 0.01
 SIGNIFICANCE = 0.01

@@ -5,7 +5,6 @@ result for a fold, and the next one refits the folds that it does not.
 """
 
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, NamedTuple, TypeAlias
@@ -23,7 +22,6 @@ from .._operators.spectral_route import SpectralRoute
 from .._operators.training_set import Route, TrainingSet
 from ..kernels._arithmetic import AnyArray, any_in_batch
 from .batches import Pooled, in_batches, join, length_of, pool, repeat_last, vectorize
-from .overlap import overlapped
 from .progress import map_with_progress
 from .reshuffled import Reshuffled
 
@@ -81,27 +79,23 @@ def sweep_eagerly(
         data = stage(route.wants_shift)
         return data, _share(route, data, folds) if route.shares_work else None
 
-    def batch_from(start: int) -> Fold:
-        return jax.tree.map(lambda part: part[start : start + size], folds)
-
-    def attempt(start: int) -> Outcome:
-        return _attempt(plan[0], program, settings, *first_inputs, batch_from(start))
-
-    def finish(start: int, outcome: Outcome) -> PyTree:
+    def run_batch(start: int) -> PyTree:
         nonlocal sums
+        batch = jax.tree.map(lambda part: part[start : start + size], folds)
+        outcome = _attempt(plan[0], program, settings, *inputs(plan[0]), batch)
         for route in plan[1:]:
             if np.all(np.asarray(outcome.trusted)):
                 break
-            outcome = _retry(route, program, settings, *inputs(route), batch_from(start), outcome)
+            outcome = _retry(route, program, settings, *inputs(route), batch, outcome)
         summary = outcome.summary
         if isinstance(summary, Pooled):
             sums = pool(summary.terms, np.arange(start, start + size) < n_folds, sums)
             summary = summary.kept
         return jax.tree.map(receive, summary)
 
-    starts, first_inputs, sums = range(0, n_folds, size), inputs(plan[0]), None
-    with closing(overlapped(attempt, starts, first_inputs[0].weight)) as outcomes:
-        kept = join(map_with_progress(lambda start: finish(start, next(outcomes)), starts), n_folds)
+    # One batch at a time: programs that run at once can deadlock in JAX's batched LAPACK calls.
+    sums = None
+    kept = join(map_with_progress(run_batch, range(0, n_folds, size)), n_folds)
     return kept if sums is None else Pooled(kept, jax.tree.map(receive, sums))
 
 

@@ -1,4 +1,4 @@
-"""Iterate a map of unit vectors until it stands still, differentiably."""
+"""Iterate a map of vectors of about unit size until it stands still, differentiably."""
 
 from collections.abc import Callable
 
@@ -15,8 +15,6 @@ def fixed_point(
     step: Callable[[Float[Array, " q"]], Float[Array, " q"]], start: Float[Array, " q"]
 ) -> tuple[Float[Array, " q"], Bool[Array, ""]]:
     """The vector that `step` leaves alone, and whether the iteration got there."""
-    if len(start) == 1:
-        return start, jnp.array(True)
 
     def advance(state: tuple) -> tuple:
         vector, _, iterations = state

@@ -2,7 +2,6 @@
 
 import io
 import sys
-import threading
 
 import jax
 import numpy as np
@@ -10,7 +9,7 @@ import pytest
 from helpers import assert_close, latent_data
 
 import jaxpls
-from jaxpls._resampling import overlap, progress
+from jaxpls._resampling import progress
 from jaxpls._resampling.batches import Pooled, in_batches
 
 
@@ -24,22 +23,6 @@ def test_padding_is_left_out_of_pooled_sums():
     kept, sums = jax.jit(lambda a: in_batches(lambda b: Pooled(-b, b), a, 3, pools=True))(items)
     assert_close(kept, -items)
     assert_close(sums, [21, 91])
-
-
-def test_overlapped_batches_keep_their_order_precision_and_errors(monkeypatch):
-    monkeypatch.setattr(overlap, "_n_threads_for", lambda data: 2)
-    both_started = threading.Barrier(2, timeout=60)
-
-    def run(item):
-        if item > 3:
-            both_started.wait()
-        return jax.device_put(np.float64(1 / item))
-
-    with jax.enable_x64(True):
-        results = overlap.overlapped(run, [5, 4, 3, 0], None)
-        assert [next(results).item() for _ in range(3)] == [1 / 5, 1 / 4, 1 / 3]
-        with pytest.raises(ZeroDivisionError):
-            next(results)
 
 
 @pytest.mark.parametrize(

@@ -165,3 +165,11 @@ def test_symmetric_selection_finds_the_shared_factors(rule):
 def test_combinations_without_meaning_say_so(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize(("n", "dtype"), [(1500, np.float64), (200, np.float32)])
+def test_cca_decomposes_two_large_blocks_without_a_deadlock(n, dtype):
+    X, Y = np.random.default_rng(0).standard_normal((2, n, 70)).astype(dtype)
+    for _ in range(3):
+        result = jaxpls.cross_validate(X, X + Y, 2, cv=12, method=jaxpls.CCA(0.1))
+    assert result.score_correlation[1] > 0.3

@@ -98,7 +98,7 @@ def test_save_and_load(case, tmp_path):
 def assert_cross_validation_is_refitting(X, Y, options):
     result = jaxpls.cross_validate(X, Y, 3, cv=LABELS, **options)
     expected = np.empty((4, *Y.shape))
-    for held in LABELS == np.arange(3)[:, None]:
+    for held in np.arange(3)[:, None] == LABELS:
         model = jaxpls.fit(X, Y, 3, sample_weight=~held, **options)
         expected[:, held] = model.predict_path(X[held])
     assert_close(result.predictions, expected, 1e-9)

@@ -99,6 +99,6 @@ def test_empty_rows_and_columns_are_named():
 
 def test_infinities_and_methods_without_a_form_for_holes_are_refused():
     with pytest.raises(ValueError, match="infinite value at row 0, column 0"):
-        jaxpls.fit(np.where(X == X[0, 0], np.inf, X), Y, 2, missing="skip")
+        jaxpls.fit(np.where(X[0, 0] == X, np.inf, X), Y, 2, missing="skip")
     with pytest.raises(ValueError, match="SIMPLS has no form for data with holes"):
         jaxpls.fit(with_holes(X, 0.1), Y, 2, missing="skip", method=jaxpls.SIMPLS())
