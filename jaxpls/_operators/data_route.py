@@ -19,7 +19,7 @@ from .row_blocks import sum_over_rows
 from .training_set import Block, Factor, Remainder, Route, TrainingSet
 
 # Centring inside the products is accurate while the shift is within 16 deviations of the mean.
-_CANCELLATION_LIMIT = 16.0**2
+CANCELLATION_LIMIT = 16.0**2
 
 
 @dataclass(frozen=True)
@@ -190,7 +190,7 @@ class DataRoute(Route):
             self.block_rows,
         )
         moments = ColumnMoments(mean, mean_square, mean_square, n_rows)
-        columns = describe_columns(stored, moments, scaling, _CANCELLATION_LIMIT)
+        columns = describe_columns(stored, moments, scaling, CANCELLATION_LIMIT)
         return DataBlock(
             stored,
             columns,

@@ -1,51 +1,62 @@
-"""The route for data with holes: NIPALS, each regression taken over the observed cells."""
+"""The route for data with holes: NIPALS, each regression taken over the observed cells.
+
+The deflated block is the zero-filled data less `observed * (T P')`. It is never formed, so all
+folds multiply the same data and the same mask.
+"""
 
 from dataclasses import dataclass
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int, PyTree
 
 from .. import kernels
 from ..kernels._arithmetic import matmul, safe_divide, safe_sqrt
 from ..kernels._fixed_point import fixed_point
 from .columns import ColumnMoments, Scaling, describe_columns
-from .data_route import DataBlock, DataRoute, DataTrainingSet, unit_for
-from .dataset import Stored, take
-from .training_set import Factor, Remainder
+from .data_route import CANCELLATION_LIMIT, DataBlock, DataRoute, DataTrainingSet, unit_for
+from .dataset import Dataset, Fold, Stored, take
+from .training_set import Factor, Remainder, TrainingSet
 
 
 @dataclass(frozen=True)
 class ObservedBlock(DataBlock):
     observed: Float[Array, "n p"]
     """1 where there is a value. The stored values are 0 elsewhere."""
-    working: Float[Array, "n p"]
 
-    def residual(self, earlier: Factor) -> Float[Array, "n p"]:
-        return self.working - self.observed * matmul(earlier.scores.T, earlier.loadings)
+    def scores(self, earlier: Factor, weights: Float[Array, " p"]) -> Float[Array, " n"]:
+        """Regress the observed cells of each deflated row on `weights`."""
+        scores, loadings = self._with_centring(earlier)
+        sums = matmul(jnp.vstack([loadings, weights]) * weights[None], self.observed.T)
+        raw = kernels.scores(self.stored.values, weights * self.columns.gain)
+        return safe_divide(raw - jnp.sum(scores * sums[:-1], axis=0), sums[-1])
 
-    def scores(self, residual: Float[Array, "n p"], weights: Array) -> Float[Array, " n"]:
-        return safe_divide(kernels.scores(residual, weights), matmul(self.observed, weights**2))
-
-    def loadings(self, residual: Float[Array, "n p"], scores: Array) -> Float[Array, "*k p"]:
-        weighted = self._weighted(scores)
-        return safe_divide(matmul(weighted, residual), matmul(weighted * scores, self.observed))
+    def loadings(self, earlier: Factor, vector: Float[Array, " n"]) -> Float[Array, " p"]:
+        """Regress the observed cells of each deflated column on `vector`."""
+        scores, loadings = self._with_centring(earlier)
+        weighted = self.row_weight * vector
+        sums = matmul(jnp.vstack([scores, vector]) * weighted[None], self.observed)
+        raw = matmul(weighted, self.stored.values) * self.columns.gain
+        return safe_divide(raw - jnp.sum(loadings * sums[:-1], axis=0), sums[-1])
 
     def extract(self, earlier: Factor, weights: Float[Array, " p"]) -> Factor:
-        residual = self.residual(earlier)
-        scores = self.scores(residual, weights)
+        scores, overlap = self.scores(earlier, weights), matmul(earlier.loadings, weights)
         variance = self.mean_square(scores)
-        supported = variance > self._rounding(weights, kernels.scores(self.working, weights))
+        supported = variance > self._rounding(weights, matmul(overlap, earlier.scores))
         scores, variance = jnp.where(supported, scores, 0), jnp.where(supported, variance, 0)
-        rotation = kernels.rotation(weights, matmul(earlier.loadings, weights), earlier.rotations)
-        return Factor(weights, self.loadings(residual, scores), rotation, scores, variance)
+        rotation = kernels.rotation(weights, overlap, earlier.rotations)
+        return Factor(weights, self.loadings(earlier, scores), rotation, scores, variance)
 
     def resolves(self, factor: Factor) -> Bool[Array, ""]:
         return jnp.array(True)
 
+    def working_columns(self) -> Float[Array, "p n"]:
+        return super().working_columns() * self.observed.T
+
     def project(self, vectors: Float[Array, "a p"], rows: Int[Any, " h"]) -> Float[Array, "a h"]:
-        return matmul(vectors, take(self.working, rows).T)
+        centred = take(self.stored.values, rows) - self.columns.offset[None]
+        return matmul(vectors * self.columns.gain[None], (centred * take(self.observed, rows)).T)
 
     def original_rows(self, rows: Int[Any, " h"]) -> Float[Array, "h p"]:
         return jnp.where(take(self.observed, rows) > 0, super().original_rows(rows), jnp.nan)
@@ -57,16 +68,25 @@ class ObservedBlock(DataBlock):
         variance = matmul(self._weighted(factors.scores) * factors.scores, self.observed)
         return safe_divide(variance, self.observed_share()[None])
 
+    def _with_centring(self, earlier: Factor) -> tuple[Float[Array, "k n"], Float[Array, "k p"]]:
+        """Centring is one more component, whose scores are all 1."""
+        return (
+            jnp.vstack([earlier.scores, jnp.ones_like(self.row_weight)]),
+            jnp.vstack([earlier.loadings, self.columns.offset * self.columns.gain]),
+        )
+
 
 @dataclass(frozen=True)
 class ObservedTrainingSet(DataTrainingSet):
+    """The residual of Y is kept whole, with zeros in its holes."""
+
     x: ObservedBlock
     y: ObservedBlock
 
     has_holes = True
 
     def start(self) -> Remainder:
-        return self._remainder(self.x.working, self.y.working.T)
+        return self._remainder(self.x.no_factors(0), self.y.working_columns())
 
     def leading_pair(
         self, remainder: Remainder, x_factors: Factor
@@ -74,15 +94,16 @@ class ObservedTrainingSet(DataTrainingSet):
         start = super().leading_pair(remainder, x_factors)
         if len(remainder.y) == 1:
             return start
-        x, y = self.x.residual(x_factors), remainder.y.T
 
-        def x_weights(y_weights: Array) -> Array:
-            return kernels.normalize(self.x.loadings(x, self.y.scores(y, y_weights)))
+        def x_weights(c: Array) -> Array:
+            y_scores = safe_divide(matmul(c, remainder.y), matmul(self.y.observed, c * c))
+            return kernels.normalize(self.x.loadings(x_factors, y_scores))
 
-        y_weights, converged = fixed_point(
-            lambda c: kernels.normalize(self.y.loadings(y, self.x.scores(x, x_weights(c)))),
-            start[1],
-        )
+        def step(c: Array) -> Array:
+            x_scores = self.x.scores(x_factors, x_weights(c))
+            return kernels.normalize(self._y_loadings(remainder, x_scores))
+
+        y_weights, converged = fixed_point(step, start[1])
         # There may be no fixed point: a row's Y score blows up when its observed targets have
         # almost no weight. The start is then a better answer than wherever the iteration stopped.
         return (
@@ -92,52 +113,67 @@ class ObservedTrainingSet(DataTrainingSet):
         )
 
     def regress_y(self, remainder: Remainder, x: Factor) -> Float[Array, " q"]:
-        return self.y.loadings(remainder.y.T, x.scores)
+        return self._y_loadings(remainder, x.scores)
 
     def deflate_y(self, remainder: Remainder, y: Factor, x_factors: Factor) -> Remainder:
         residual = kernels.deflate(remainder.y, y.loadings, y.scores) * self.y.observed.T
-        return self._remainder(self.x.residual(x_factors), residual)
+        return self._remainder(x_factors, residual)
 
-    def _remainder(self, x: Float[Array, "n p"], y: Float[Array, "q n"]) -> Remainder:
-        variance = self.y.mean_square(y)
-        return Remainder(
-            self.x.loadings(x, y) * variance[:, None], y, variance, safe_sqrt(variance)
+    def _y_loadings(self, remainder: Remainder, scores: Float[Array, " n"]) -> Float[Array, " q"]:
+        weighted = self.y.row_weight * scores
+        return safe_divide(
+            matmul(remainder.y, weighted), matmul(weighted * scores, self.y.observed)
         )
+
+    def _remainder(self, x_factors: Factor, y: Float[Array, "q n"]) -> Remainder:
+        variance = self.y.mean_square(y)
+        slopes = jax.vmap(lambda target: self.x.loadings(x_factors, target))(y)
+        return Remainder(slopes * variance[:, None], y, variance, safe_sqrt(variance))
 
 
 @dataclass(frozen=True)
 class ObservedRoute(DataRoute):
-    """Each fold centres its own copy of the data, in which NaN marks a hole."""
+    """NaN marks a hole."""
+
+    is_private: bool
+    """Whether each fold centres its own copy of the data, so that nothing can cancel."""
 
     wants_shift = False
     training_set_type = ObservedTrainingSet
 
+    def training_set(
+        self, data: Dataset, shared: PyTree, fold: Fold, scalings: tuple[Scaling, Scaling]
+    ) -> TrainingSet:
+        weight = fold.training_weight(data.weight) if self.is_private else data.weight
+        x, y = (_recentre(block.values, weight / weight.sum()) for block in (data.x, data.y))
+        return super().training_set(Dataset(x, y, data.weight), shared, fold, scalings)
+
     def _block(self, stored: Stored, weight: Array, n_rows: Array, scaling: Scaling) -> DataBlock:
-        is_observed = ~jnp.isnan(stored.values)
-        observed = is_observed.astype(weight.dtype)
-        values = jnp.where(is_observed, stored.values, 0)
-
-        def mean(cells: Array) -> Float[Array, " p"]:
-            return safe_divide(matmul(weight, cells), matmul(weight, observed))
-
-        shift = jax.lax.stop_gradient(mean(values))
-        centred = (values - shift[None]) * observed
-        unit = unit_for(mean(jnp.abs(centred)), shift)
-        values = centred / unit[None]
-        mean_square = mean(jnp.minimum(values**2, jnp.finfo(weight.dtype).max))
+        values, observed = _split_holes(stored.values)
+        squares = jnp.minimum(values**2, jnp.finfo(weight.dtype).max)
+        mean, mean_square = (_mean(cells, observed, weight) for cells in (values, squares))
         counts = jnp.maximum(matmul(jnp.sign(weight), observed), 2)
-        private = Stored(values, shift, unit)
-        moments = ColumnMoments(mean(values), mean_square, mean_square, counts)
-        columns = describe_columns(private, moments, scaling, jnp.inf)
-        working = (values - columns.offset[None]) * columns.gain[None] * observed
+        moments = ColumnMoments(mean, mean_square, mean_square, counts)
+        stored = stored._replace(values=values)
+        columns = describe_columns(stored, moments, scaling, CANCELLATION_LIMIT)
         return ObservedBlock(
-            private,
-            columns,
-            self.block_rows,
-            weight,
-            n_rows,
-            scaling.center,
-            False,
-            observed,
-            working,
+            stored, columns, self.block_rows, weight, n_rows, scaling.center, False, observed
         )
+
+
+def _split_holes(block: Float[Array, "n p"]) -> tuple[Float[Array, "n p"], Float[Array, "n p"]]:
+    is_hole = jnp.isnan(block)
+    return jnp.where(is_hole, 0, block), (~is_hole).astype(block.dtype)
+
+
+def _mean(cells: Array, observed: Array, weight: Float[Array, " n"]) -> Float[Array, " p"]:
+    return safe_divide(matmul(weight, cells), matmul(weight, observed))
+
+
+def _recentre(block: Float[Array, "n p"], weight: Float[Array, " n"]) -> Stored:
+    values, observed = _split_holes(block)
+    shift = jax.lax.stop_gradient(_mean(values, observed, weight))
+    unit = unit_for(_mean(jnp.abs(values - shift[None]) * observed, observed, weight), shift)
+    # An infinity turns the shift to NaN, which must not pass for a column of holes.
+    centred = jnp.nan_to_num((values - shift[None]) / unit[None], nan=jnp.inf, posinf=jnp.inf)
+    return Stored(jnp.where(observed > 0, centred, jnp.nan), shift, unit)

@@ -102,3 +102,13 @@ def test_infinities_and_methods_without_a_form_for_holes_are_refused():
         jaxpls.fit(np.where(X[0, 0] == X, np.inf, X), Y, 2, missing="skip")
     with pytest.raises(ValueError, match="SIMPLS has no form for data with holes"):
         jaxpls.fit(with_holes(X, 0.1), Y, 2, missing="skip", method=jaxpls.SIMPLS())
+
+
+def test_a_held_out_outlier_leaves_its_fold_mates_alone():
+    holey, labels = with_holes(X, 0.1), np.arange(30) % 3
+    spoiled = np.where(np.arange(30)[:, None] == 0, holey * 1e12, holey)
+    found, expected = (
+        jaxpls.cross_validate(rows, Y[:, 0], 3, cv=labels, missing="skip").predictions[:, 3::3]
+        for rows in (spoiled, holey)
+    )
+    assert_close(found, expected)
