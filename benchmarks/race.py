@@ -89,7 +89,7 @@ class Track:
         return self.races[key]
 
     def _entrants(self, peers: Sequence[Contender]) -> list[Contender]:
-        room = psutil.virtual_memory().available / 2
+        room = psutil.virtual_memory().available / 3
         peers = [peer for peer in peers if installed(peer.library) and 8 * peer.elements < room]
         peers.sort(key=lambda peer: (peer.library == IKPLS_JAX, peer.guess))
         if not self.quick or not peers:

@@ -48,7 +48,9 @@ def time_contender(contender: Contender, folder: Path, limit: float, budget: flo
         # NumPy's first call counts as warm. JAX's does only if it is long, or has lost anyway.
         could_win = recompiles and warm < min(limit * contender.share + allowance / 5, 5)
         spent = 0 if contender.library == "jaxpls" or could_win else first
-        while spent < budget:
+        # One run of a long job is at the mercy of page faults, so all that could win get four.
+        least_runs = 4 if budget and warm < min(limit * contender.share, 5) else 1
+        while spent < budget or len(runs) < least_runs:
             runs.append(_run(call, recompiles)[1:])
             spent += runs[-1][0]
     as_called, seconds = np.min(runs, axis=0) / contender.share

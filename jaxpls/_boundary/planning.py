@@ -41,7 +41,7 @@ class Machine(NamedTuple):
     block_elements: int
 
 
-_CPU = Machine(5e10, 3e9, 2e-4, 2e6, 4e7, 2**18)
+_CPU = Machine(5e10, 3e9, 2e-4, 1e6, 4e7, 2**18)
 
 
 def plan_routes(work: Workload, device: Any) -> tuple[Route, ...]:
@@ -52,7 +52,7 @@ def plan_routes(work: Workload, device: Any) -> tuple[Route, ...]:
 @lru_cache(maxsize=256)
 def _plan(work: Workload, machine: Machine) -> tuple[Route, ...]:
     n, p, q, a, n_folds, m = work[:6]
-    block_rows = max(machine.block_elements // (p + q), 64 if work.n_folds == 1 else 256)
+    block_rows = max(machine.block_elements // (p + q), min(max(4 * n_folds, 32), 256))
     if work.has_split_rows:  # A block of rows would lie on one device.
         block_rows = n
     vectors = (3 * a + 4 * q + 8) * p
@@ -101,6 +101,7 @@ def _plan(work: Workload, machine: Machine) -> tuple[Route, ...]:
     def sums(rows: int) -> float:
         return products(rows, p + q, int(0.7 * (p + q))) + stream(2 * rows * (p + q) + 3 * gram)
 
+    block_rows = max(block_rows, 256)  # Each block adds to the whole Gram matrix.
     own_work = n_folds * a * stream((a + 4 * q) * p)
     shared = CovarianceRoute(batch_size(vectors + 2 * m * (p + q), least=32), block_rows)
     shared_seconds = (

@@ -29,7 +29,7 @@ def padded_rows_off_cpu(n: int, p: int) -> int:
 
 
 def padded_components(count: int) -> int:
-    return next((size for size in (5, 10, 20) if count <= size), round_up(count, 3))
+    return next((size for size in (5, 10, 15, 20) if count <= size), round_up(count, 3))
 
 
 def padded_folds(folds: Fold, n: int, n_padded: int) -> Fold:

@@ -205,9 +205,11 @@ def _measure(
     n, p, q = problem.shape
     n_training = round_up(int(splits.folds.training_rows(np.ones(n)).max()), 4)
     n_axes = min(n_training, p)
-    # Finding the axes costs about as much as two products with X for each of them.
+    on_cpu = device_of(problem.x, problem.y).platform == "cpu"
+    # Finding the axes costs a CPU about two products with X for each of them, and a GPU far more.
     spectral = (
-        problem.options.method.is_rotation_invariant
+        on_cpu
+        and problem.options.method.is_rotation_invariant
         and problem.dtype == np.float64
         and not (moves_weights or problem.has_holes)
         and n_axes <= max(count * len(orders) // 4, 32)
@@ -215,7 +217,6 @@ def _measure(
     state = (
         (count + 3 * q + 4) * n + (4 * q + 8) * p + 4 * n * p * (problem.has_holes or moves_weights)
     )
-    on_cpu = device_of(problem.x, problem.y).platform == "cpu"
     size = even_size(len(orders), min(64, 4e7 / state) if on_cpu else 2e8 / state)
     reshuffled = Reshuffled(measure, orders, moves_weights, size, n_training if spectral else 0)
     with one_blas_thread() if spectral and n_axes <= _SMALL_EIGENPROBLEM else nullcontext():

@@ -51,10 +51,7 @@ class DataBlock(Block):
         # Rounding left in a far larger column leaks into later weights, and then cancels.
         magnitude = self.columns.magnitude
         uneven = jnp.any((magnitude > 0) & (magnitude < 1e-6))
-        cancels = (
-            epsilon(magnitude) * matmul(factor.weights**2, magnitude**2) > factor.variance / 100
-        )
-        return ~(uneven & cancels)
+        return ~uneven | (factor.variance > 100 * epsilon(magnitude))
 
     def scores_of(self, factors: Factor, rows: Int[Any, " h"]) -> Float[Array, "a h"]:
         return factors.scores if isinstance(rows, EveryRow) else factors.scores[:, rows]

@@ -114,7 +114,9 @@ class TrainingSet(ABC):
         self, remainder: Remainder, x_factors: Factor
     ) -> tuple[Float[Array, " p"], Float[Array, " q"], Bool[Array, ""]]:
         """The X and Y weights whose scores covary most, and whether they converged."""
-        return *kernels.singular_pair(remainder.cross.T), jnp.array(True)
+        # Working blocks have unit size, so only float32 is in danger of underflow.
+        rescale = remainder.cross.dtype != jnp.float64
+        return *kernels.singular_pair(remainder.cross.T, rescale), jnp.array(True)
 
     @abstractmethod
     def start(self) -> Remainder:

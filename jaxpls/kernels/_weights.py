@@ -23,16 +23,21 @@ def normalize(vector: Float[Array, " k"]) -> Float[Array, " k"]:
     return _to_unit_length(_rescale(vector))
 
 
-@jax.jit(inline=True)
-def singular_pair(cross: Float[Array, "p q"]) -> tuple[Float[Array, " p"], Float[Array, " q"]]:
-    """The leading left and right singular vectors of `cross`, up to a common sign."""
+@jax.jit(inline=True, static_argnames="rescale")
+def singular_pair(
+    cross: Float[Array, "p q"], rescale: bool = True
+) -> tuple[Float[Array, " p"], Float[Array, " q"]]:
+    """The leading left and right singular vectors of `cross`, up to a common sign.
+
+    `rescale=False` saves a pass over a matrix whose squares are known to be in range.
+    """
     p, q = cross.shape
     if q > p:
-        right, left = singular_pair(cross.T)
+        right, left = singular_pair(cross.T, rescale)
         return left, right
+    rows = _rescale(cross.T) if rescale else cross.T
     if q == 1:
-        return normalize(cross[:, 0]), jnp.ones(1, cross.dtype)
-    rows = _rescale(cross.T)
+        return _to_unit_length(rows[0]), jnp.ones(1, cross.dtype)
     right = leading_eigenvector(matmul(rows, rows.T))
     return _to_unit_length(matmul(right, rows)), right
 
