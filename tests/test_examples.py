@@ -64,3 +64,8 @@ def test_page(page):
         # Blank lines in front make a traceback point into the page.
         source = "\n" * text.count("\n", 0, block.start(1)) + block[1]
         exec(compile(source, str(page), "exec"), variables)
+
+
+def test_the_api_reference_is_current():
+    builder = runpy.run_path(str(ROOT / "docs" / "build_api.py"))
+    assert builder["PAGE"].read_text("utf-8") == builder["build"](), "Run python docs/build_api.py"

@@ -4,10 +4,12 @@ import operator
 from typing import Any
 
 import jax.core
+import jax.numpy as jnp
 import numpy as np
 import psutil
 
-from ..kernels._arithmetic import namespace
+from .._resampling.overlap import on_row_chunks
+from ..kernels._arithmetic import AnyArray
 from .tables import Table
 
 
@@ -15,12 +17,21 @@ def is_traced(*arguments: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(arguments))
 
 
+def all_finite(values: AnyArray) -> bool:
+    if isinstance(values, np.ndarray) and values.ndim:
+        return all(on_row_chunks(lambda rows: np.isfinite(values[rows]).all(), values))
+    with jax.core.eval_context():
+        return bool(_all_finite_on_device(values))
+
+
+_all_finite_on_device = jax.jit(lambda values: jnp.isfinite(values).all())
+
+
 def require_finite(table: Table, missing_advice: str = "") -> None:
     if is_traced(table.values) or table.values.dtype.kind in "iub":
         return
-    with jax.core.eval_context():
-        if namespace(table.values).isfinite(table.values).all():
-            return
+    if all_finite(table.values):
+        return
     values = np.asarray(table.values)
     infinite = np.argwhere(np.isinf(values))
     positions = infinite if len(infinite) else np.argwhere(np.isnan(values))

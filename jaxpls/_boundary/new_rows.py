@@ -5,13 +5,12 @@ from contextlib import nullcontext
 from typing import Any
 
 import jax
-import jax.core
 import jax.numpy as jnp
 import numpy as np
 
 from .._model.fitted import Estimates
 from ..kernels._arithmetic import AnyArray
-from .checks import is_traced, require_finite
+from .checks import all_finite, is_traced, require_finite
 from .holes import may_have_holes, require_no_empty
 from .placement import Mode, mode_of
 from .tables import Table, positions_of
@@ -72,12 +71,7 @@ def _as_floats(rows: AnyArray, model: Estimates, in_numpy: bool) -> AnyArray:
 
 
 def _is_known_finite(result: AnyArray) -> bool:
-    if is_traced(result) or not result.size:
-        return False
-    if not isinstance(result, jax.Array):
-        return bool(np.isfinite(result).all())
-    with jax.core.eval_context():
-        return bool(jnp.isfinite(result).all())
+    return not is_traced(result) and result.size > 0 and all_finite(result)
 
 
 def _is_concrete_jax(array: AnyArray) -> bool:

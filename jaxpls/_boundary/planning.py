@@ -99,7 +99,7 @@ def _plan(work: Workload, machine: Machine) -> tuple[Route, ...]:
         return plan
 
     def sums(rows: int) -> float:
-        return products(rows, p + q, int(0.7 * (p + q))) + stream(2 * rows * (p + q) + 3 * gram)
+        return products(rows, p + q, int(0.7 * (p + q))) + stream(3 * rows * (p + q) + 6 * gram)
 
     block_rows = max(block_rows, 256)  # Each block adds to the whole Gram matrix.
     own_work = n_folds * a * stream((a + 4 * q) * p)
@@ -109,6 +109,8 @@ def _plan(work: Workload, machine: Machine) -> tuple[Route, ...]:
         + own_work
         + n_folds * a * (products(p, p, shared.batch_size) / shared.batch_size + stream(2 * m * p))
     )
+    if work.keeps_vectors:  # The data route is the more accurate, so it wins where it is close.
+        data_seconds = 0.8 * data_seconds - machine.negligible_seconds
     candidates: list[tuple[float, tuple[Route, ...]]] = [(data_seconds, plan)]
     if not (work.has_split_rows and m == n):
         candidates.append((shared_seconds, (shared, *plan)))

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float, Shaped
 
 from .._operators.dataset import Fold, Stored, store, typical_row
+from .._resampling.overlap import on_row_chunks
 from ..kernels._arithmetic import AnyArray
 
 _ALIGNMENT = 64  # XLA uses a CPU buffer at this boundary as it is, and copies any other.
@@ -74,7 +75,12 @@ def _stage_on_cpu(
     sample = values[[0, n // 2, n - 1]].astype(dtype)
     shift = typical_row(sample) if shifted else np.zeros(p, dtype)
     buffer = _aligned_buffer(values, n_rows, dtype)
-    np.subtract(values, shift, out=buffer[:n], dtype=dtype, casting="unsafe")
+    on_row_chunks(
+        lambda rows: np.subtract(
+            values[rows], shift, out=buffer[rows], dtype=dtype, casting="unsafe"
+        ),
+        values,
+    )
     return Stored(buffer, shift, np.ones(p, dtype))
 
 

@@ -5,6 +5,7 @@ result for a fold, and the next one refits the folds that it does not.
 """
 
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, NamedTuple, TypeAlias
@@ -22,10 +23,13 @@ from .._operators.spectral_route import SpectralRoute
 from .._operators.training_set import Route, TrainingSet
 from ..kernels._arithmetic import AnyArray, any_in_batch
 from .batches import Pooled, in_batches, join, length_of, pool, repeat_last, vectorize
+from .overlap import overlapped
 from .progress import map_with_progress
 from .reshuffled import Reshuffled
 
 Summarise: TypeAlias = Callable[[Method, TrainingSet, State, Dataset, Fold], PyTree]
+
+_CALLS_LAPACK: dict[tuple, bool] = {}
 
 
 @jax.tree_util.register_dataclass
@@ -79,24 +83,46 @@ def sweep_eagerly(
         data = stage(route.wants_shift)
         return data, _share(route, data, folds) if route.shares_work else None
 
-    def run_batch(start: int) -> PyTree:
+    def batch_from(start: int) -> Fold:
+        return jax.tree.map(lambda part: part[start : start + size], folds)
+
+    def attempt(start: int) -> Outcome:
+        return _attempt(plan[0], program, settings, *first_inputs, batch_from(start))
+
+    def finish(start: int, outcome: Outcome) -> PyTree:
         nonlocal sums
-        batch = jax.tree.map(lambda part: part[start : start + size], folds)
-        outcome = _attempt(plan[0], program, settings, *inputs(plan[0]), batch)
         for route in plan[1:]:
             if np.all(np.asarray(outcome.trusted)):
                 break
-            outcome = _retry(route, program, settings, *inputs(route), batch, outcome)
+            outcome = _retry(route, program, settings, *inputs(route), batch_from(start), outcome)
         summary = outcome.summary
         if isinstance(summary, Pooled):
             sums = pool(summary.terms, np.arange(start, start + size) < n_folds, sums)
             summary = summary.kept
         return jax.tree.map(receive, summary)
 
-    # One batch at a time: programs that run at once can deadlock in JAX's batched LAPACK calls.
-    sums = None
-    kept = join(map_with_progress(run_batch, range(0, n_folds, size)), n_folds)
+    starts, first_inputs, sums = range(0, n_folds, size), inputs(plan[0]), None
+    overlaps = len(starts) > 1 and _may_overlap(
+        plan[0], program, settings, *first_inputs, batch_from(0)
+    )
+    with closing(
+        overlapped(attempt, starts) if overlaps else (attempt(s) for s in starts)
+    ) as tries:
+        kept = join(map_with_progress(lambda start: finish(start, next(tries)), starts), n_folds)
     return kept if sums is None else Pooled(kept, jax.tree.map(receive, sums))
+
+
+def _may_overlap(
+    route: Route, program: Program, settings: Settings, data: Dataset, shared: PyTree, batch: Fold
+) -> bool:
+    """Only on a CPU, and without LAPACK: JAX's batched calls to it deadlock when run at once."""
+    if any(device.platform != "cpu" for device in data.x.values.devices()):
+        return False
+    key = route, jax.tree.structure((program, settings)), data.x.values.shape, data.y.values.shape
+    if key not in _CALLS_LAPACK:
+        lowered = _attempt.lower(route, program, settings, data, shared, batch)
+        _CALLS_LAPACK[key] = "@lapack" in lowered.as_text()
+    return not _CALLS_LAPACK[key]
 
 
 def sweep_traced(

@@ -9,7 +9,7 @@ import pytest
 from helpers import assert_close, latent_data
 
 import jaxpls
-from jaxpls._resampling import progress
+from jaxpls._resampling import progress, sweep
 from jaxpls._resampling.batches import Pooled, in_batches
 
 
@@ -47,3 +47,13 @@ def test_only_the_outer_loop_has_a_bar_even_after_an_error(monkeypatch):
     )
     assert sums == [21] * 3
     assert "/3" in sys.stderr.getvalue() and "/7" not in sys.stderr.getvalue()
+
+
+@pytest.mark.parametrize(("method", "expected"), [(jaxpls.Canonical(), 1), (jaxpls.CCA(0.1), 0)])
+@pytest.mark.parametrize("route", ["data"], indirect=True)
+def test_batches_overlap_unless_they_call_lapack(method, expected, route, monkeypatch):
+    overlapped, calls = sweep.overlapped, []
+    monkeypatch.setattr(sweep, "overlapped", lambda *a: calls.append(a) or overlapped(*a))
+    with jax.default_device(jax.devices("cpu")[0]):
+        jaxpls.cross_validate(*latent_data(), 2, cv="loo", method=method)
+    assert len(calls) == expected
