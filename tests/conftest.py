@@ -1,3 +1,7 @@
+import gc
+from pathlib import Path
+
+import jax
 import numpy as np
 import pytest
 
@@ -24,3 +28,12 @@ def route(request, monkeypatch):
 
     monkeypatch.setattr(problem, "plan_routes", plan)
     return request.param
+
+
+@pytest.fixture(autouse=True, scope="module")
+def release_programs():
+    """Linux gives a process 65,530 memory maps, and XLA crashes when programs have used them up."""
+    maps = Path("/proc/self/maps")
+    if maps.exists() and maps.read_bytes().count(b"\n") > 25_000:
+        jax.clear_caches()
+        gc.collect()

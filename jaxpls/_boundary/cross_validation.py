@@ -92,6 +92,8 @@ def select_n_components(
     if is_traced(chosen):
         model = fit_problem(problem, result.max_components).truncate(chosen)
     else:
+        if not np.isfinite(np.asarray(result.press)).all():
+            raise OverflowError(f"The squared errors overflow {problem.dtype}. Rescale Y.")
         chosen = int(chosen)
         model = fit_problem(problem, chosen)
     could_try_more = result.max_components < _most_components(problem, splits)

@@ -4,6 +4,7 @@ import jax
 import jax.core
 import numpy as np
 
+from .._operators.dataset import Fold
 from ..kernels._arithmetic import namespace
 from .checks import is_traced, require_finite
 from .tables import Table
@@ -29,3 +30,16 @@ def require_no_empty(table: Table, axis: int, counted: np.ndarray | bool = True)
     if len(empty):
         where = f"column {table.column(int(empty[0]))}" if axis else table.cell([int(empty[0])])
         raise ValueError(f"{table.name} has no value in {where} ({len(empty)} such). Leave it out.")
+
+
+def require_targets_in_training(y: Table, weight: np.ndarray, folds: Fold) -> None:
+    if is_traced(y.values):
+        return
+    for target, values in enumerate(np.asarray(y.values).T):
+        counts = folds.training_rows(weight * ~np.isnan(values))
+        if counts.min() < 2:
+            where = f" of fold {counts.argmin()}" if len(counts) > 1 else ""
+            raise ValueError(
+                f"{y.name}'s column {y.column(target)} has {counts.min()} value(s) in the training "
+                f"rows{where}. A fit needs 2 or more."
+            )

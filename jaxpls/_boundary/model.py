@@ -74,7 +74,7 @@ class PLSModel(Reportable, FittedModel):
             counts = range(self.n_components + 1)
             size = len(counts) * len(rows) * model.y.mean.size * rows.dtype.itemsize
             require_memory(2 * size, "The predictions", "Pass fewer rows at a time.")
-            if not skips:
+            if not (skips and may_have_holes(Table("X", rows))):
                 return self._like_y(algebra.predict_path(model, rows))
             each = [algebra.predict(m, fill_holes(m, rows)) for m in map(model.first, counts)]
             return self._like_y(namespace(*each).stack(each, axis=-3))
@@ -154,6 +154,8 @@ class PLSModel(Reportable, FittedModel):
         """A member such as "coef", "vip" or "x_loadings" as a pandas or polars data frame."""
         if member not in _FRAME_AXES:
             raise ValueError(f"member must be one of {', '.join(_FRAME_AXES)}, not {member!r}.")
+        if self.x_mean.ndim > 1:
+            raise ValueError("to_frame takes one model. Pick one from the stack with jax.tree.map.")
         axes: dict[str, tuple[str, list]] = {
             "x": ("feature", self.x_names),
             "y": ("target", self.y_names),

@@ -13,7 +13,7 @@ from ..kernels._arithmetic import AnyArray
 from .checks import all_finite, is_traced, require_finite
 from .holes import may_have_holes, require_no_empty
 from .placement import Mode, mode_of
-from .tables import Table, positions_of
+from .tables import Table, labels_to_match, positions_of
 
 _MISSING_ADVICE = 'Pass missing="skip" to use the observed cells.'
 
@@ -84,8 +84,7 @@ def _as_rows(table: Table, width: int, columns: tuple[str, ...] | None) -> tuple
         return table._replace(values=values[:, None]), False
     is_lone_row = values.ndim == 1
     if is_lone_row:
-        if columns and table.index is not None and list(table.index) != list(range(width)):
-            present = [str(label) for label in table.index]
+        if columns and (present := labels_to_match(table, columns)):
             values = values[np.array(positions_of(table.name, columns, present))]
         table = Table(table.name, values[None], columns, export=table.export)
     if table.values.ndim != 2 or table.values.shape[1] != width:

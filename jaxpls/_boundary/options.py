@@ -11,7 +11,7 @@ from .._methods.regression import Regression
 from .._model.fitted import FitOptions
 from ..kernels._arithmetic import AnyArray, namespace
 from .checks import is_traced, require_finite, require_same_rows
-from .tables import Table, positions_of, read_table
+from .tables import Table, labels_to_match, positions_of, read_table
 
 
 class Options(TypedDict, total=False):
@@ -76,8 +76,8 @@ def read_feature_weight(data: Any, x: Table, dtype: np.dtype) -> Float[AnyArray,
     if data is None:
         return np.ones(p, dtype)
     table = read_vector("feature_weight", data, "column of X")
-    if x.columns and table.index is not None and list(table.index) != list(range(p)):
-        order = positions_of(table.name, x.columns, [str(label) for label in table.index])
+    if x.columns and (present := labels_to_match(table, x.columns)):
+        order = positions_of(table.name, x.columns, present)
         table = Table(table.name, table.values[np.array(order)])
     if len(table.values) != p:
         raise ValueError(f"X has {p} columns, but feature_weight has {len(table.values)} values.")
@@ -93,7 +93,7 @@ def read_vector(name: str, data: Any, each: str) -> Table:
 
 
 def non_negative(table: Table) -> AnyArray:
-    values = table.values if table.values.dtype.kind == "f" else table.values.astype(float)
+    values = table.values.astype(float)
     if is_traced(values):
         return jnp.where(values >= 0, values, np.nan)
     if (values < 0).any():
@@ -105,7 +105,7 @@ def non_negative(table: Table) -> AnyArray:
 
 
 def _read_scalar(name: str, value: Any) -> AnyArray:
-    scalar = value if is_traced(value) else np.asarray(value)
+    scalar = value if is_traced(value) else np.array(value)
     if scalar.ndim or scalar.dtype.kind not in "fiub":
         raise TypeError(f"{name} must be True, False or one number, not {value!r}.")
     return scalar

@@ -74,7 +74,9 @@ def _plan(work: Workload, machine: Machine) -> tuple[Route, ...]:
     careful = work.keeps_vectors or work.dtype != np.float64
     data_state = (a + 3 * q + 4) * n + (vectors if careful else (4 * q + 8) * p)
     if work.has_holes:
-        size = batch_size(data_state + q * (a + 2) * (n + p) + (m + a * a) * p, least=16)
+        size = batch_size(
+            data_state + q * (a + 2) * (n + p) + (m + a * a) * p + 6 * m * a * a, least=16
+        )
         return (
             ObservedRoute(size, block_rows, refresh_ratio, is_private=False),
             ObservedRoute(1, block_rows, refresh_ratio, is_private=True),

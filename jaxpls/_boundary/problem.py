@@ -12,12 +12,12 @@ from .._methods.method import Method
 from .._model.fitted import FitOptions
 from .._operators.columns import Scaling
 from .._operators.dataset import Dataset
-from .._resampling.folds import Splits
+from .._resampling.folds import Splits, no_split
 from .._resampling.sweep import Program, Settings, Summarise, sweep_eagerly, sweep_traced
 from ..kernels._arithmetic import AnyArray
 from . import staging
 from .checks import is_traced, read_count, require_finite, require_same_rows
-from .holes import may_have_holes, require_no_empty
+from .holes import may_have_holes, require_no_empty, require_targets_in_training
 from .meshes import has_split_rows, run_on_mesh, sharding_of
 from .options import (
     Options,
@@ -62,6 +62,8 @@ class Problem:
         in_use = np.count_nonzero(known_or_ones(self.feature_weight))
         if objection := method.objection(int(n_training), int(in_use), q, count):
             raise ValueError(objection)
+        if self.has_holes:
+            require_targets_in_training(self.y, weight, (splits or no_split()).folds)
         return count
 
     def keep(self, values: Any) -> AnyArray:
@@ -123,6 +125,8 @@ class Problem:
 
 def read_problem(X: Any, Y: Any, options: Options) -> Problem:
     x, y = read_table("X", X), read_table("Y", Y)
+    if isinstance(x.values, np.ndarray) and not is_traced(y.values) and not sharding_of(y.values):
+        y = y._replace(values=np.asarray(y.values))  # Host X keeps its precision beside any Y.
     mode = mode_of((x, y), dict(options))
     dtype = float_type(mode, x, y)
     y_is_vector = y.values.ndim == 1

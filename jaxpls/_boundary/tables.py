@@ -50,6 +50,15 @@ def read_table(name: str, data: Any, wanted: tuple[str, ...] | None = None) -> T
     return _with_real_values(_read(name, data, wanted))
 
 
+def labels_to_match(series: Table, columns: Sequence[str] | None) -> list[str] | None:
+    """A series's index as column names, unless it only counts positions that are not the names."""
+    if not columns or series.index is None:
+        return None
+    labels = [str(label) for label in series.index]
+    only_counts = list(series.index) == list(range(len(labels))) and set(labels) != set(columns)
+    return None if only_counts else labels
+
+
 def positions_of(name: str, wanted: Sequence[str], present: Sequence[str]) -> list[int]:
     """Where each wanted column is among those present."""
     _require_distinct(name, present)

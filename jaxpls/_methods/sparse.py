@@ -16,7 +16,7 @@ from .method import Direction, Method, State, direction_for, known_value
 
 
 def _as_counts(counts: Any) -> Any:
-    return None if counts is None else namespace(*jax.tree.leaves(counts)).asarray(counts)
+    return None if counts is None else namespace(*jax.tree.leaves(counts)).array(counts)
 
 
 class Sparse(Method):

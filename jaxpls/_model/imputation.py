@@ -9,6 +9,8 @@ from ..kernels._arithmetic import AnyArray, epsilon, matmul, namespace, safe_div
 from .fitted import Estimates
 from .rows import preprocess, restore
 
+_ROWS_AT_ONCE = 2048  # Each has an a x a system.
+
 
 def fill_holes(model: Estimates, rows: Float[AnyArray, "n p"]) -> Float[AnyArray, "*stack n p"]:
     """Replace NaN so that the ordinary scores of a row are those that the regression estimates.
@@ -19,6 +21,9 @@ def fill_holes(model: Estimates, rows: Float[AnyArray, "n p"]) -> Float[AnyArray
     """
     block = model.x
     xp = namespace(rows, block.mean)
+    if xp is np and len(rows) > _ROWS_AT_ONCE:
+        parts = np.array_split(rows, -(-len(rows) // _ROWS_AT_ONCE))
+        return np.concatenate([fill_holes(model, part) for part in parts], axis=-2)
     is_missing = xp.isnan(rows)
     trimmed = preprocess(block, xp.where(is_missing, block.mean[..., None, :], rows))
     missing = is_missing.astype(trimmed.dtype)

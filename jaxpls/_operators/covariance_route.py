@@ -160,7 +160,7 @@ class FoldCovarianceRoute(CovarianceRoute):
         )
         if not self.n_covering:
             return super().share(data, folds), removed
-        return jax.tree.map(lambda part: sum(part[: self.n_covering]), removed), removed
+        return jax.tree.map(lambda part: part[: self.n_covering].sum(axis=0), removed), removed
 
     def training_set(
         self, data: Dataset, shared: PyTree, fold: Fold, scalings: tuple[Scaling, Scaling]

@@ -4,7 +4,7 @@ The deflated block is the zero-filled data less `observed * (T P')`. It is never
 folds multiply the same data and the same mask.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
@@ -144,9 +144,13 @@ class ObservedRoute(DataRoute):
     def training_set(
         self, data: Dataset, shared: PyTree, fold: Fold, scalings: tuple[Scaling, Scaling]
     ) -> TrainingSet:
-        weight = fold.training_weight(data.weight) if self.is_private else data.weight
+        # A row with no target would move X's centre away from the rows that Y is regressed on.
+        labelled = jnp.where(jnp.isnan(data.y.values).all(axis=1), 0, data.weight)
+        weight = fold.training_weight(labelled) if self.is_private else labelled
         x, y = (_recentre(block.values, weight / weight.sum()) for block in (data.x, data.y))
-        return super().training_set(Dataset(x, y, data.weight), shared, fold, scalings)
+        training = super().training_set(Dataset(x, y, labelled), shared, fold, scalings)
+        has_every_target = jnp.all(training.y.observed_share() > 0)
+        return replace(training, n_rows=jnp.where(has_every_target, training.n_rows, 0))
 
     def _block(self, stored: Stored, weight: Array, n_rows: Array, scaling: Scaling) -> DataBlock:
         values, observed = _split_holes(stored.values)

@@ -4,7 +4,15 @@ import equinox as eqx
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from ..kernels._arithmetic import AnyArray, matmul, namespace, running_total, safe_divide, safe_sqrt
+from ..kernels._arithmetic import (
+    AnyArray,
+    matmul,
+    namespace,
+    running_total,
+    safe_divide,
+    safe_sqrt,
+    total,
+)
 from ..kernels._module import Module, compiled_for_jax
 from .held_out import HeldOut
 
@@ -39,19 +47,19 @@ class Curves(Module):
     @compiled_for_jax
     def press(self) -> Float[AnyArray, "counts q"]:
         """Sums of squared held-out errors over all folds, in original units."""
-        return self.held_out.press.sum(axis=-3)
+        return total(self.held_out.press, -3)
 
     @property
     @compiled_for_jax
     def rmsecv(self) -> Float[AnyArray, "counts q"]:
         """Root mean squared held-out error of each target."""
-        return safe_sqrt(self.press / self._fold_weight.sum(axis=-2)[..., None, :])
+        return safe_sqrt(self.press / total(self._fold_weight, -2)[..., None, :])
 
     @property
     @compiled_for_jax
     def rmsecv_total(self) -> Float[AnyArray, " counts"]:
         """Root mean squared held-out error, the targets pooled in original units."""
-        return safe_sqrt(self.press.sum(axis=-1) / self._fold_weight.sum(axis=(-2, -1))[..., None])
+        return safe_sqrt(self.press.sum(axis=-1) / total(self._fold_weight, (-2, -1))[..., None])
 
     @property
     @compiled_for_jax
@@ -92,7 +100,7 @@ class Curves(Module):
         It pools all folds, about each fold's training means. Entry 0 is 0.
         """
         x, y = self._unit_scores()
-        correlation = (x * y).sum(axis=(-3, -1))
+        correlation = total(x * y, (-3, -1))
         xp = namespace(correlation)
         return xp.concatenate([xp.zeros_like(self.press[..., :1, 0]), correlation], axis=-1)
 
@@ -153,19 +161,19 @@ class Curves(Module):
     @property
     def _observed_y(self) -> Float[AnyArray, "n q"]:
         xp = namespace(self.y)
-        return xp.where(xp.isnan(self.y), 0, self.y)
+        return xp.where(self._cell_weight == 0, 0, self.y)
 
     @property
     def _fold_weight(self) -> Float[AnyArray, "folds q"]:
-        return self._of_held(self._cell_weight).sum(axis=-2)
+        return total(self._of_held(self._cell_weight), -2)
 
     @property
     def _tss(self) -> Float[AnyArray, " q"]:
         weight, centred = self._cell_weight, self._observed_y
         for _ in range(2):  # The second pass makes a constant target exactly zero.
-            mean = (weight * centred).sum(axis=-2) / weight.sum(axis=-2)
+            mean = total(weight * centred, -2) / total(weight, -2)
             centred = centred - mean[..., None, :]
-        return self._of_held(weight * centred * centred).sum(axis=(-3, -2))
+        return total(self._of_held(weight * centred * centred), (-3, -2))
 
     @property
     def _target_weight(self) -> Float[AnyArray, " q"]:
@@ -180,7 +188,7 @@ class Curves(Module):
         if (paired := self.held_out.paired_scores) is None:
             raise ValueError("score_correlation is for Canonical(), SVD() and CCA().")
         paired = paired * safe_sqrt(self._of_held(self.sample_weight[..., None]))[..., None, :, :]
-        unit = safe_divide(paired, safe_sqrt((paired**2).sum(axis=(-4, -2), keepdims=True)))
+        unit = safe_divide(paired, safe_sqrt(total(paired**2, (-4, -2), keepdims=True)))
         return unit[..., 0], unit[..., 1]
 
     def _row_losses(self) -> Float[AnyArray, "folds counts h"]:
@@ -188,7 +196,8 @@ class Curves(Module):
         if self.held_out.paired_scores is None:
             errors = self.fold_predictions - self._of_held(self._observed_y)[..., None, :, :]
             weight = self._of_held(self._cell_weight) * self._target_weight[..., None, None, :]
-            return (errors * errors * weight[..., None, :, :]).sum(axis=-1)
+            weight = weight[..., None, :, :]
+            return (namespace(errors).where(weight == 0, 0, errors) ** 2 * weight).sum(axis=-1)
         weight = self._of_held(self.sample_weight[..., None]).mT
         share = weight / weight.sum(axis=(-3, -1), keepdims=True)
         # Half the squared gap between unit scores is 1 - r. A component left out counts as r = 0.
@@ -204,7 +213,7 @@ class Curves(Module):
         else:
             fold_loss = self._row_losses().sum(axis=-1, keepdims=True)
         weight = self._fold_weight.sum(axis=-1, keepdims=True)
-        mean, error = self._mean_and_error(fold_loss, weight / weight.sum(axis=-2, keepdims=True))
+        mean, error = self._mean_and_error(fold_loss, weight / total(weight, -2, keepdims=True))
         return mean[..., 0], error[..., 0]
 
     def _mean_and_error(
@@ -213,10 +222,10 @@ class Curves(Module):
         """The weighted mean of the folds' mean errors, and its standard error in one repeat."""
         xp = namespace(totals, self.held)
         weight = weight[..., None, :]
-        total_weight = weight.sum(axis=-3)
-        mean = totals.sum(axis=-3) / total_weight
+        total_weight = total(weight, -3)
+        mean = total(totals, -3) / total_weight
         deviation = safe_divide(safe_divide(totals, weight), mean[..., None, :, :]) - 1
-        variance = (weight * deviation**2).sum(axis=-3) / total_weight
+        variance = total(weight * deviation**2, -3) / total_weight
 
         rows = xp.sort(xp.where(self.is_held, self.held, -1).reshape(*self.held.shape[:-2], -1))
         distinct = (xp.diff(rows, prepend=-1) > 0).sum(axis=-1, dtype=mean.dtype)

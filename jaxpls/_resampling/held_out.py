@@ -79,7 +79,7 @@ def _predict(
     slopes = state.y.loadings * (y.columns.scale * y.columns.size)[None]
     slopes = slopes * (x.columns.size / y_score_size(method, training))
     centred_y = (take(y.stored.values, fold.held) - y.columns.offset[None]) * y.stored.unit[None]
-    press = _press_path(jnp.where(fold.is_held[None], centred_y.T, 0), scores, slopes, weight)
+    press = _press_path(centred_y.T, scores, slopes, weight)
     return HeldOut(scores, slopes, y.columns.mean, press, state.converged)
 
 
@@ -95,7 +95,7 @@ def _predict_with_holes(
 
     scores = jax.lax.map(scores_for, jnp.arange(len(model.slopes) + 1, dtype=jnp.int32))
     path = matmul(scores, model.slopes) + model.y.mean[None, None]
-    counted = fold.is_held[:, None] & ~jnp.isnan(y)
+    counted = (weight[:, None] != 0) & ~jnp.isnan(y)
     press = matmul(weight, jnp.where(counted[None], path - y[None], 0) ** 2)
     return HeldOut(scores[-1].T, model.slopes, model.y.mean, press, state.converged, path)
 
@@ -119,7 +119,7 @@ def _press_path(
 ) -> Float[Array, "counts q"]:
     def step(residual: Array, component: tuple[Array, Array]) -> tuple[Array, Array]:
         residual = kernels.deflate(residual, *component)
-        return residual, matmul(residual * residual, weight)
+        return residual, matmul(jnp.where(weight[None] == 0, 0, residual) ** 2, weight)
 
     components = jax.tree.map(lambda part: jnp.pad(part, ((1, 0), (0, 0))), (slopes, scores))
     return jax.lax.scan(step, centred_y, components)[1]

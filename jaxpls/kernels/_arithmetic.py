@@ -36,6 +36,13 @@ def safe_sqrt(value: Any) -> Any:
     return xp.where(zero, 0, xp.sqrt(xp.where(zero, 1, value)))
 
 
+def total(terms: Any, axis: int | tuple[int, ...], keepdims: bool = False) -> Any:
+    """A sum of many terms. Along an outer axis NumPy adds them one by one, which float32 fails."""
+    if namespace(terms) is np:
+        return terms.sum(axis, np.float64, keepdims=keepdims).astype(terms.dtype)
+    return terms.sum(axis, keepdims=keepdims)
+
+
 def running_total(terms: Any, axis: int) -> Any:
     """The sums of the first 0, 1, 2, ... terms along `axis`."""
     xp = namespace(terms)

@@ -1,12 +1,20 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 import textbook
 from helpers import assert_close, counting_compiles, latent_data
 
 import jaxpls
 
 X, Y = latent_data(n=200)
+
+
+@pytest.fixture(autouse=True)
+def on_the_cpu():
+    """A GPU compiles for each component count, so that its loop has a fixed length."""
+    with jax.default_device(jax.devices("cpu")[0]):
+        yield
 
 
 def test_the_counter_counts():
