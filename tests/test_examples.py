@@ -57,7 +57,11 @@ def test_cheddar_needs_no_data_frame_library(monkeypatch, capsys):
     assert "Lactic" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(page, marks=[] if page.parent == ROOT else pytest.mark.slow) for page in PAGES],
+    ids=lambda page: page.stem,
+)
 def test_page(page):
     text, variables = page.read_text("utf-8"), {"__name__": "__main__"}
     for block in PYTHON_BLOCK.finditer(text):

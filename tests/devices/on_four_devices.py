@@ -62,7 +62,8 @@ def test_what_is_communicated_does_not_grow_with_the_rows(mesh):
         shapes = re.findall(r"\[([\d,]*)\]", " ".join(COLLECTIVE.findall(program.as_text())))
         return sum(np.prod([int(size or 1) for size in shape.split(",")]) for shape in shapes)
 
-    assert 0 < values_communicated(8000) == values_communicated(16000) < 8000
+    # Both sizes are large enough to take the same routes.
+    assert 0 < values_communicated(64_000) == values_communicated(128_000) < 8000
 
 
 @pytest.mark.parametrize("mesh", [automatic_mesh, explicit_mesh])

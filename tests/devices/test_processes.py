@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from helpers import assert_close
 
 import jaxpls
@@ -13,6 +14,7 @@ import jaxpls
 EXAMPLE = Path(__file__).parents[2] / "examples" / "distributed.py"
 
 
+@pytest.mark.slow
 def test_two_processes_match_one():
     environment = os.environ | {"JAX_PLATFORMS": "cpu", "no_proxy": "127.0.0.1"}
     run = subprocess.run(

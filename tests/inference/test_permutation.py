@@ -10,7 +10,7 @@ from scipy import stats
 
 import jaxpls
 from jaxpls._resampling import draws, sweep
-from jaxpls._resampling.spectral_route import SpectralRoute
+from jaxpls._operators.spectral_route import SpectralRoute
 
 X, Y = latent_data()
 ORDERS = np.random.default_rng(0).permuted(np.tile(np.arange(30), (5, 1)), axis=1)
