@@ -9,8 +9,8 @@ from helpers import assert_close, latent_data, quick_jit, shuffled_pairs
 from scipy import stats
 
 import jaxpls
-from jaxpls._resampling import draws, sweep
 from jaxpls._operators.spectral_route import SpectralRoute
+from jaxpls._resampling import draws, sweep
 
 X, Y = latent_data()
 ORDERS = np.random.default_rng(0).permuted(np.tile(np.arange(30), (5, 1)), axis=1)
