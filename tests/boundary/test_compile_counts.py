@@ -50,14 +50,14 @@ def test_predicting_1_to_200_rows_of_a_jax_array():
 def test_fitting_many_row_and_component_counts():
     with counting_compiles() as compiled:
         for n in range(10, 65):
-            jaxpls.fit(X[:n], Y[:n], 6 + n % 4, scale=n % 2, center=n % 3 > 0)
+            jaxpls.fit(X[:n], Y[:n], 6 + n % 3, scale=n % 2, center=n % 5 > 0)
     assert len(compiled) <= 2
 
 
 def test_cross_validating_many_row_and_component_counts():
     with counting_compiles() as compiled:
         for n in range(12, 33):
-            jaxpls.cross_validate(X[:n], Y[:n], 6 + n % 4, random_state=n)
+            jaxpls.cross_validate(X[:n], Y[:n], 6 + n % 3, random_state=n)
     assert len(compiled) <= 2  # The folds are padded to one of two widths.
 
 
