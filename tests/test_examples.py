@@ -40,6 +40,7 @@ def scratch_directory(tmp_path, monkeypatch):
     jax.config.update("jax_enable_x64", x64)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
 def test_example(path, capsys):
     variables = runpy.run_path(str(path), run_name="__main__")

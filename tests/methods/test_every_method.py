@@ -30,6 +30,7 @@ def case(request):
     return X, Y, options
 
 
+@pytest.mark.slow
 def test_jit_vmap_and_derivatives(case):
     X, Y, options = case
     step = np.random.default_rng(1).standard_normal(X.shape)
