@@ -19,7 +19,8 @@ def route(request, monkeypatch):
         private = PrivateDataRoute(1, 16, 8.0)
         if request.param == "private":
             return (PrivateDataRoute(size, 16, 8.0),)
-        fallbacks = DataRoute(size, 16, 8.0), private
+        lean = work.q == 1 and not work.keeps_vectors
+        fallbacks = DataRoute(size, 16, 8.0, recomputes_cross=lean), private
         if request.param == "data" or work.dtype != np.float64:
             return fallbacks
         if request.param == "covariance" or work.n_removed == 0:

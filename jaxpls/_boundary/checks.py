@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import psutil
 
-from .._resampling.overlap import on_row_chunks
+from .._operators.threads import in_threads, shares
 from ..kernels._arithmetic import AnyArray
 from .tables import Table
 
@@ -19,7 +19,9 @@ def is_traced(*arguments: Any) -> bool:
 
 def all_finite(values: AnyArray) -> bool:
     if isinstance(values, np.ndarray) and values.ndim:
-        return all(on_row_chunks(lambda rows: np.isfinite(values[rows]).all(), values))
+        if len(parts := shares(len(values), values.size)) == 1:
+            return bool(np.isfinite(values).all())
+        return all(in_threads(lambda rows: np.isfinite(values[rows]).all(), parts))
     with jax.core.eval_context():
         return bool(_all_finite_on_device(values))
 

@@ -1,5 +1,6 @@
 """Choose routes and batch sizes from a rough model of their cost."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from .._operators.covariance_route import CovarianceRoute, FoldCovarianceRoute
 from .._operators.data_route import DataRoute, PrivateDataRoute
 from .._operators.observed_route import ObservedRoute
 from .._operators.training_set import Route
+from .._resampling.overlap import N_AT_ONCE
 from .staging import round_up
 
 
@@ -26,6 +28,7 @@ class Workload(NamedTuple):
     dtype: np.dtype
     has_holes: bool = False
     has_split_rows: bool = False
+    reads_loadings: bool = False
 
 
 class Machine(NamedTuple):
@@ -39,9 +42,19 @@ class Machine(NamedTuple):
     """The state of one batch of folds should stay under this, for the cache's sake."""
     memory_elements: float
     block_elements: int
+    n_at_once: int = 1
+    """Batches that run side by side."""
+
+    def products(self, rows: int, columns: int, width: float) -> float:
+        """Seconds to multiply a matrix by `width` vectors."""
+        per_element = max(1 / self.elements_per_second, width / self.multiply_adds_per_second)
+        return rows * columns * per_element
+
+    def stream(self, elements: float) -> float:
+        return elements / self.elements_per_second
 
 
-_CPU = Machine(5e10, 3e9, 2e-4, 1e6, 4e7, 2**18)
+_CPU = Machine(8e10, 6e9, 1e-4, 1e6, 4e7, 2**18, N_AT_ONCE)
 
 
 def plan_routes(work: Workload, device: Any) -> tuple[Route, ...]:
@@ -51,76 +64,102 @@ def plan_routes(work: Workload, device: Any) -> tuple[Route, ...]:
 
 @lru_cache(maxsize=256)
 def _plan(work: Workload, machine: Machine) -> tuple[Route, ...]:
-    n, p, q, a, n_folds, m = work[:6]
-    block_rows = max(machine.block_elements // (p + q), min(max(4 * n_folds, 32), 256))
-    if work.has_split_rows:  # A block of rows would lie on one device.
-        block_rows = n
-    vectors = (3 * a + 4 * q + 8) * p
-
-    def batch_size(state: float, least: int = 1) -> int:
-        fitting = min(max(machine.batch_elements / state, least), machine.memory_elements / state)
-        padded = n_folds if n_folds <= 16 else round_up(n_folds, 4)
-        return -(-padded // -(-padded // max(int(fitting), 1)))
-
-    def products(rows: int, columns: int, width: int) -> float:
-        """Seconds to multiply a matrix by `width` vectors."""
-        per_element = max(1 / machine.elements_per_second, width / machine.multiply_adds_per_second)
-        return rows * columns * per_element
-
-    def stream(elements: float) -> float:
-        return elements / machine.elements_per_second
-
-    refresh_ratio = 8.0 if work.keeps_vectors else float(np.finfo(work.dtype).eps ** -0.25)
-    careful = work.keeps_vectors or work.dtype != np.float64
-    data_state = (a + 3 * q + 4) * n + (vectors if careful else (4 * q + 8) * p)
     if work.has_holes:
-        size = batch_size(
-            data_state + q * (a + 2) * (n + p) + (m + a * a) * p + 6 * m * a * a, least=16
-        )
-        return (
-            ObservedRoute(size, block_rows, refresh_ratio, is_private=False),
-            ObservedRoute(1, block_rows, refresh_ratio, is_private=True),
-        )
-    data = DataRoute(
-        batch_size(data_state, least=64),
-        block_rows,
-        refresh_ratio,
-        keeps_weights_orthogonal=careful,
-    )
-    own_work = n_folds * a * stream((2 * a + 3 * q) * n + 4 * q * p)
-    data_seconds = own_work + n_folds / data.batch_size * (
-        (2 * a + 3) * products(n, p, data.batch_size) + products(n, p, q * data.batch_size)
+        return _with_holes(work, machine)
+    seconds, plan = _on_data(work, machine)
+    if len(plan) == 1 or work.dtype != np.float64:
+        return plan
+    if work.keeps_vectors:  # The data route is the more accurate, so it wins where it is close.
+        seconds = 0.8 * seconds - machine.negligible_seconds
+    rivals = [(time, (route, *plan)) for time, route in _on_covariance(work, machine)]
+    return min([(seconds, plan), *rivals], key=lambda candidate: candidate[0])[1]
+
+
+def _with_holes(work: Workload, machine: Machine) -> tuple[Route, ...]:
+    n, p, q, a, _, m = work[:6]
+    state = _data_state(work) + q * (a + 2) * (n + p) + (m + a * a) * p + 6 * m * a * a
+    common = _block_rows(work, machine), _refresh_ratio(work)
+    return (
+        ObservedRoute(_batch_size(work, machine, state, least=16), *common, is_private=False),
+        ObservedRoute(1, *common, is_private=True),
     )
 
-    private_seconds = own_work + n_folds * (2 * a + 8) * stream(n * p) / 2
+
+def _on_data(work: Workload, machine: Machine) -> tuple[float, tuple[Route, ...]]:
+    n, p, q, a, n_folds = work[:5]
+    common = _block_rows(work, machine), _refresh_ratio(work)
+    own_work = n_folds * a * machine.stream((2 * a + 6 * q + 16) * n + (4 * q + 8) * p)
+    private_seconds = own_work + n_folds * (2 * a + 8) * machine.stream(n * p) / 2
     if private_seconds < machine.negligible_seconds:
-        return (PrivateDataRoute(batch_size(data_state + n * p), block_rows, refresh_ratio),)
-    plan = data, PrivateDataRoute(1, block_rows, refresh_ratio)
-    gram = (p + q) ** 2
-    if work.dtype != np.float64 or gram > machine.memory_elements:
-        return plan
+        size = _batch_size(work, machine, _data_state(work) + n * p)
+        return private_seconds, (PrivateDataRoute(size, *common),)
+
+    # Each batch reads all of X. If the cache does not hold it, that is worth spreading further.
+    is_cached = n * p <= machine.batch_elements
+    size = _batch_size(work, machine, _data_state(work), 32 if is_cached else 128, is_cached)
+    data = DataRoute(
+        size,
+        *common,
+        keeps_weights_orthogonal=_is_careful(work),
+        recomputes_cross=q == 1 and not (work.keeps_vectors or work.reads_loadings),
+    )
+    per_batch = (2 * a + 6) * machine.products(n, p, size) + machine.products(n, p, q * size)
+    return own_work + n_folds / size * per_batch, (data, PrivateDataRoute(1, *common))
+
+
+def _on_covariance(work: Workload, machine: Machine) -> Iterator[tuple[float, Route]]:
+    n, p, q, a, n_folds, m = work[:6]
+    gram, vectors = (p + q) ** 2, (3 * a + 4 * q + 8) * p
+    if gram > machine.memory_elements:
+        return
 
     def sums(rows: int) -> float:
-        return products(rows, p + q, int(0.7 * (p + q))) + stream(3 * rows * (p + q) + 6 * gram)
+        products = machine.products(rows, p + q, 0.7 * (p + q))
+        return products + machine.stream(3 * rows * (p + q) + 6 * gram)
 
-    block_rows = max(block_rows, 256)  # Each block adds to the whole Gram matrix.
-    own_work = n_folds * a * stream((a + 4 * q) * p)
-    shared = CovarianceRoute(batch_size(vectors + 2 * m * (p + q), least=32), block_rows)
-    shared_seconds = (
-        sums(n)
-        + own_work
-        + n_folds * a * (products(p, p, shared.batch_size) / shared.batch_size + stream(2 * m * p))
-    )
-    if work.keeps_vectors:  # The data route is the more accurate, so it wins where it is close.
-        data_seconds = 0.8 * data_seconds - machine.negligible_seconds
-    candidates: list[tuple[float, tuple[Route, ...]]] = [(data_seconds, plan)]
+    block_rows = max(_block_rows(work, machine), 256)  # Each block adds to the whole Gram matrix.
+    own_work = n_folds * a * machine.stream((a + 4 * q + 8) * p)
     if not (work.has_split_rows and m == n):
-        candidates.append((shared_seconds, (shared, *plan)))
+        size = _batch_size(work, machine, vectors + 2 * m * (p + q), least=32)
+        each = machine.products(p, p, size) / size + machine.stream(2 * m * p)
+        yield sums(n) + own_work + n_folds * a * each, CovarianceRoute(size, block_rows)
     if m > 1 and n_folds * gram <= machine.memory_elements:
-        per_fold = FoldCovarianceRoute(batch_size(vectors + gram), block_rows, work.n_covering)
-        seconds = n_folds * (sums(m) + stream((a + 2) * gram)) + own_work
-        candidates.append((seconds + (0 if work.n_covering else sums(n)), (per_fold, *plan)))
-    return min(candidates, key=lambda candidate: candidate[0])[1]
+        size = _batch_size(work, machine, vectors + gram + (a + 3 * q) * m)
+        seconds = own_work + n_folds * (sums(m) + machine.stream((a + 2) * gram))
+        route = FoldCovarianceRoute(size, block_rows, work.n_covering)
+        yield seconds + (0 if work.n_covering else sums(n)), route
+
+
+def _batch_size(
+    work: Workload, machine: Machine, state: float, least: int = 1, splits: bool = True
+) -> int:
+    """Equal batches of folds that each have `state` elements, and that keep the cores busy."""
+    fitting = min(max(machine.batch_elements / state, least), machine.memory_elements / state)
+    n_folds = work.n_folds if work.n_folds <= 16 else round_up(work.n_folds, 4)
+    n_batches = -(-n_folds // max(int(fitting), 1))
+    seconds = machine.stream(work.n_components * n_folds * state)
+    if n_batches > 1 or (splits and n_folds > 16 and seconds > 3 * machine.negligible_seconds):
+        n_batches += -n_batches % machine.n_at_once
+    return -(-n_folds // n_batches)
+
+
+def _block_rows(work: Workload, machine: Machine) -> int:
+    if work.has_split_rows:  # A block of rows would lie on one device.
+        return work.n
+    return max(machine.block_elements // (work.p + work.q), min(max(4 * work.n_folds, 32), 256))
+
+
+def _data_state(work: Workload) -> int:
+    n, p, q, a = work[:4]
+    return (a + 3 * q + 4) * n + (3 * a * _is_careful(work) + 4 * q + 8) * p
+
+
+def _is_careful(work: Workload) -> bool:
+    return work.keeps_vectors or work.dtype != np.float64
+
+
+def _refresh_ratio(work: Workload) -> float:
+    return 8.0 if work.keeps_vectors else float(np.finfo(work.dtype).eps ** -0.25)
 
 
 def _describe(device: Any, dtype: np.dtype) -> Machine:

@@ -1,9 +1,9 @@
 """Checked data and options, ready to be fitted on any folds."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, PyTree
@@ -11,9 +11,9 @@ from jaxtyping import Float, PyTree
 from .._methods.method import Method
 from .._model.fitted import FitOptions
 from .._operators.columns import Scaling
-from .._operators.dataset import Dataset
+from .._resampling.eager import Source, sweep_eagerly
 from .._resampling.folds import Splits, no_split
-from .._resampling.sweep import Program, Settings, Summarise, sweep_eagerly, sweep_traced
+from .._resampling.sweep import Program, Settings, Summarise, sweep_traced
 from ..kernels._arithmetic import AnyArray
 from . import staging
 from .checks import is_traced, read_count, require_finite, require_same_rows
@@ -31,6 +31,7 @@ from .planning import Workload, plan_routes
 from .tables import Table, read_table
 
 MISSING_ADVICE = 'Pass missing="skip" to fit on the observed cells.'
+_LARGE = 2**16
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,7 @@ class Problem:
             self.dtype,
             self.has_holes,
             has_split_rows(self.x.values),
+            self.options.method.reads_loadings,
         )
         sharding = sharding_of(self.x.values)
         program = Program(summarise, capacity, sharding is not None and not work.has_split_rows)
@@ -99,28 +101,24 @@ class Problem:
         scalings = Scaling(center, scale, self.feature_weight), Scaling(center, scale_y, None)
         settings = Settings(method, scalings, count)
 
+        arrays = self.x.values, self.y.values, self.sample_weight
+
         if self.mode is Mode.TRACED or sharding is not None:
-            given = self.x.values, self.y.values, self.sample_weight
-            arrays = tuple(jnp.asarray(array, self.dtype) for array in given)
-            if sharding is None:
-                return sweep_traced(plan, program, settings, arrays, folds)
-            return run_on_mesh(
-                lambda arrays: sweep_traced(plan, program, settings, arrays, folds),
-                arrays,
-                sharding,
-            )
+            self.require_finite_x()
+            run = partial(sweep_traced, plan, program, settings, folds=folds)
+            arrays = tuple(jnp.asarray(array, self.dtype) for array in arrays)
+            return run(arrays) if sharding is None else run_on_mesh(run, arrays, sharding)
+        source = Source(
+            lambda route: staging.stage_for(route, arrays, folds, n_rows, self.dtype, device),
+            self.require_finite_x,
+            on_cpu=device.platform == "cpu",
+            to_numpy=self.mode is not Mode.JAX,
+        )
+        return sweep_eagerly(plan, program, settings, source, folds)
 
-        def stage(shifted: bool) -> Dataset:
-            x = staging.stage(self.x.values, shifted, n_rows, self.dtype, device)
-            y = staging.stage(self.y.values, shifted, n_rows, self.dtype, device)
-            weight = self.sample_weight
-            if n_rows > n:
-                weight = staging.pad_rows(np.asarray(weight), n_rows, self.dtype)
-            data = Dataset(x, y, weight)  # type: ignore
-            return data if len(folds.number) == 1 else jax.device_put(data)
-
-        receive = jnp.asarray if self.mode is Mode.JAX else np.asarray
-        return sweep_eagerly(plan, program, settings, stage, folds, receive)
+    def require_finite_x(self) -> None:
+        if self.missing == "error":
+            require_finite(self.x, MISSING_ADVICE)
 
 
 def read_problem(X: Any, Y: Any, options: Options) -> Problem:
@@ -143,7 +141,9 @@ def read_problem(X: Any, Y: Any, options: Options) -> Problem:
             has_holes = _check_holes(x, y, fit_options.method, sample_weight, feature_weight)
         else:
             has_holes = False
-            require_finite(x, MISSING_ADVICE)
+            # No route trusts a fit on NaN or infinity, so large X is searched only then.
+            if x.values.size < _LARGE:
+                require_finite(x, MISSING_ADVICE)
             require_finite(y, MISSING_ADVICE)
     return Problem(
         x,

@@ -5,13 +5,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Shaped
+from jaxtyping import Array, Float, PyTree, Shaped
 
-from .._operators.dataset import Fold, Stored, store, typical_row
-from .._resampling.overlap import on_row_chunks
+from .._operators.buffers import Shifted, aligned_empty
+from .._operators.dataset import Dataset, Fold, Stored, store, typical_row
+from .._operators.threads import in_threads, shares
+from .._operators.training_set import Route
 from ..kernels._arithmetic import AnyArray
-
-_ALIGNMENT = 64  # XLA uses a CPU buffer at this boundary as it is, and copies any other.
 
 
 def round_up(size: int, significant_bits: int) -> int:
@@ -54,9 +54,35 @@ def _padded_width(width: int, n: int, n_padded: int) -> int:
 
 
 def pad_rows(values: Shaped[np.ndarray, "n *p"], n_rows: int, dtype: np.dtype) -> np.ndarray:
-    buffer = _aligned_buffer(values, n_rows, dtype)
+    buffer = _room_for(values, n_rows, dtype)
     buffer[: len(values)] = values
     return buffer
+
+
+def stage_for(
+    route: Route,
+    arrays: tuple[AnyArray, ...],
+    folds: Fold,
+    n_rows: int,
+    dtype: np.dtype,
+    device: Any,
+) -> tuple[Dataset, PyTree]:
+    """`arrays` = (X, Y, weights) as `route` wants them, and the work that its folds share."""
+    x, y, weight = arrays
+    padded = pad_rows(np.asarray(weight), n_rows, dtype) if n_rows > len(weight) else weight
+    on_host = all(isinstance(array, np.ndarray) for array in arrays) and device.platform == "cpu"
+    if on_host and route.shares_work and not (folds.held.size or folds.removed.size):
+        # One fit reads each row once, for its sums, so the data needs no copy.
+        blocks = [_in_place(values, route.wants_shift, dtype) for values in (x, y)]
+        shared = route.share(Dataset(*blocks, weight), folds)
+        blocks = [block._replace(values=block.shift[None]) for block in blocks]
+        return Dataset(*blocks, padded), shared
+    data = Dataset(*(stage(b, route.wants_shift, n_rows, dtype, device) for b in (x, y)), padded)
+    if not route.shares_work:
+        return data, None
+    if on_host:
+        return data, route.share(data._replace(weight=weight), folds)
+    return data, _share_on_device(route, data, folds)
 
 
 def stage(
@@ -67,21 +93,20 @@ def stage(
     return _stage_on_device(values, shifted, n_rows, dtype)
 
 
+def _in_place(values: Shaped[np.ndarray, "n p"], shifted: bool, dtype: np.dtype) -> Stored:
+    n, p = values.shape
+    shift = typical_row(values[[0, n // 2, n - 1]].astype(dtype)) if shifted else np.zeros(p, dtype)
+    return Stored(Shifted(values, shift), shift, np.ones(p, dtype))
+
+
 def _stage_on_cpu(
     values: Shaped[np.ndarray, "n p"], shifted: bool, n_rows: int, dtype: np.dtype
 ) -> Stored:
     """Convert, shift and align in NumPy's one pass, which is faster than XLA's transfer alone."""
-    n, p = values.shape
-    sample = values[[0, n // 2, n - 1]].astype(dtype)
-    shift = typical_row(sample) if shifted else np.zeros(p, dtype)
-    buffer = _aligned_buffer(values, n_rows, dtype)
-    on_row_chunks(
-        lambda rows: np.subtract(
-            values[rows], shift, out=buffer[rows], dtype=dtype, casting="unsafe"
-        ),
-        values,
-    )
-    return Stored(buffer, shift, np.ones(p, dtype))
+    source, shift, unit = _in_place(values, shifted, dtype)
+    buffer = _room_for(values, n_rows, dtype)
+    in_threads(lambda rows: source.read(rows, buffer[rows]), shares(len(values), values.size))
+    return Stored(buffer, shift, unit)
 
 
 def _stage_on_device(
@@ -100,11 +125,13 @@ def _store(values: Float[Array, "n p"], shifted: bool, dtype: np.dtype) -> Store
     return store(jnp.asarray(values, dtype), shifted)
 
 
-def _aligned_buffer(like: np.ndarray, n_rows: int, dtype: np.dtype) -> np.ndarray:
-    """Room for `like`, followed by rows of zeros."""
-    n_bytes = n_rows * like[0].size * dtype.itemsize
-    memory = np.empty(n_bytes + _ALIGNMENT, np.uint8)
-    start = -memory.ctypes.data % _ALIGNMENT
-    buffer = memory[start : start + n_bytes].view(dtype).reshape(n_rows, *like.shape[1:])
-    buffer[len(like) :] = 0
+@jax.jit(static_argnums=0)
+def _share_on_device(route: Route, data: Dataset, folds: Fold) -> PyTree:
+    return route.share(data, folds)
+
+
+def _room_for(values: np.ndarray, n_rows: int, dtype: np.dtype) -> np.ndarray:
+    """Room for `values`, followed by rows of zeros."""
+    buffer = aligned_empty((n_rows, *values.shape[1:]), dtype)
+    buffer[len(values) :] = 0
     return buffer

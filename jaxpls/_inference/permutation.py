@@ -17,6 +17,7 @@ from .._boundary.problem import Problem, read_problem
 from .._boundary.schemes import read_random_state, read_splits
 from .._boundary.staging import round_up
 from .._discriminant.problem import read_class_problem
+from .._operators.threads import one_blas_thread
 from .._resampling.batches import even_size, join
 from .._resampling.draws import as_generator, chunk_sizes, orders_between, orders_within
 from .._resampling.folds import Splits, resubstitution
@@ -24,7 +25,6 @@ from .._resampling.progress import map_with_progress
 from .._resampling.reshuffled import Reshuffled
 from ..kernels._arithmetic import AnyArray, epsilon, namespace
 from .arguments import active_rows, read_units
-from .blas import one_blas_thread
 from .statistics import STATISTICS, Statistic, StatisticName
 
 _SMALL_EIGENPROBLEM = 512
@@ -219,7 +219,8 @@ def _measure(
     )
     size = even_size(len(orders), min(64, 4e7 / state) if on_cpu else 2e8 / state)
     reshuffled = Reshuffled(measure, orders, moves_weights, size, n_training if spectral else 0)
-    with one_blas_thread() if spectral and n_axes <= _SMALL_EIGENPROBLEM else nullcontext():
+    # JAX decomposes with SciPy's LAPACK.
+    with one_blas_thread("scipy") if spectral and n_axes <= _SMALL_EIGENPROBLEM else nullcontext():
         converged, sums = problem.sweep(reshuffled, splits, count, keeps_vectors=False)
     warn_unless_converged(converged)
     values = measure.finish(sums[0], problem.options.scale_y != 0)

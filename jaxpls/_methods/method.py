@@ -80,6 +80,8 @@ class Method(eqx.Module):
     deflates_y_by_own_scores: ClassVar[bool] = False
     skips_missing: ClassVar[bool] = True
     """Whether it is a NIPALS method, and so has a form for data with holes."""
+    reads_loadings: ClassVar[bool] = False
+    """Whether `choose` reads the X loadings. It only guides the choice of route."""
     is_rotation_invariant: ClassVar[bool] = True
     """Whether its predictions stay the same when unscaled X is written in another basis."""
 

@@ -19,6 +19,7 @@ class SIMPLS(Regression):
     """
 
     skips_missing: ClassVar[bool] = False
+    reads_loadings: ClassVar[bool] = True
 
     def start(self, training: TrainingSet, remainder: Remainder, capacity: int) -> PyTree:
         """An orthonormal basis of the X loadings so far."""

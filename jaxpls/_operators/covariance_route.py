@@ -15,7 +15,7 @@ from .. import kernels
 from ..kernels._arithmetic import epsilon, matmul, safe_divide
 from .columns import ColumnMoments, Scaling, describe_columns
 from .dataset import Dataset, Fold, Stored, take
-from .products import BlockProducts, Products, sum_products
+from .products import BlockProducts, Products, sum_products, sum_products_per_fold
 from .training_set import Block, Factor, Remainder, Route, TrainingSet
 
 # A variance may be this much smaller than the terms it came from: nine digits stay in float64.
@@ -59,8 +59,12 @@ class CovarianceBlock(Block):
         return Factor(weights, loadings, rotation, jnp.zeros(0, weights.dtype), variance)
 
     def resolves(self, factor: Factor) -> Bool[Array, ""]:
-        terms = matmul(factor.rotations**2 + factor.weights**2, self.columns.magnitude**2)
-        return terms < _CANCELLATION_LIMIT * factor.variance
+        return self.largest_terms(factor) < _CANCELLATION_LIMIT * factor.variance
+
+    def largest_terms(self, factor: Factor) -> Float[Array, ""]:
+        """The size of the terms that the variance of `factor` is a sum of."""
+        rotation, weights = (v * self.columns.magnitude for v in (factor.rotations, factor.weights))
+        return matmul(rotation, rotation) + matmul(weights, weights)
 
     def spanning_basis(
         self, ridge: Float[Array, ""]
@@ -100,7 +104,7 @@ class CovarianceRoute(Route):
     shares_work = True
 
     def share(self, data: Dataset, folds: Fold) -> PyTree:
-        return sum_products(data, None, data.weight, self.block_rows)
+        return sum_products(data, data.weight, self.block_rows)
 
     def training_set(
         self, data: Dataset, shared: PyTree, fold: Fold, scalings: tuple[Scaling, Scaling]
@@ -152,12 +156,8 @@ class FoldCovarianceRoute(CovarianceRoute):
     """So many leading folds remove every row exactly once between them. Zero if none do."""
 
     def share(self, data: Dataset, folds: Fold) -> PyTree:
-        removed = jax.lax.map(
-            lambda fold: sum_products(
-                data, fold.removed, _removed_weight(data, fold), self.block_rows
-            ),
-            folds,
-        )
+        weight = _removed_weight(data, folds)
+        removed = sum_products_per_fold(data, folds.removed, weight, self.block_rows)
         if not self.n_covering:
             return super().share(data, folds), removed
         return jax.tree.map(lambda part: part[: self.n_covering].sum(axis=0), removed), removed
@@ -176,5 +176,5 @@ class FoldCovarianceRoute(CovarianceRoute):
         return self._assemble(data, fold, scalings, whole, kept, nothing)
 
 
-def _removed_weight(data: Dataset, fold: Fold) -> Float[Array, " m"]:
+def _removed_weight(data: Dataset, fold: Fold) -> Float[Array, "*folds m"]:
     return take(data.weight, fold.removed) * fold.amount.astype(data.weight.dtype)

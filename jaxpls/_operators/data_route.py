@@ -12,7 +12,14 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PyTree
 
 from .. import kernels
-from ..kernels._arithmetic import any_in_batch, epsilon, matmul, safe_divide, safe_sqrt
+from ..kernels._arithmetic import (
+    any_in_batch,
+    epsilon,
+    matmul,
+    matmul_in_order,
+    safe_divide,
+    safe_sqrt,
+)
 from .columns import ColumnMoments, Scaling, describe_columns
 from .dataset import Dataset, EveryRow, Fold, Stored
 from .row_blocks import sum_over_rows
@@ -35,9 +42,9 @@ class DataBlock(Block):
 
     def extract(self, earlier: Factor, weights: Float[Array, " p"]) -> Factor:
         gained = weights * self.columns.gain
-        undeflated = kernels.scores(self.stored.values, gained) - matmul(
-            self.columns.offset, gained
-        )
+        is_wide = len(weights) > 4 * self.n_scores
+        raw = (matmul_in_order if is_wide else kernels.scores)(self.stored.values, gained)
+        undeflated = raw - matmul(self.columns.offset, gained)
         scores, overlap = self.orthogonalize(undeflated, earlier)
         variance = self.mean_square(scores)
         variance = jnp.where(variance > self._rounding(weights, undeflated), variance, 0)
@@ -121,6 +128,7 @@ class DataTrainingSet(TrainingSet):
     x: DataBlock
     y: DataBlock
     refresh_ratio: float
+    recomputes_cross: bool
 
     def leading_pair(
         self, remainder: Remainder, x_factors: Factor
@@ -145,10 +153,17 @@ class DataTrainingSet(TrainingSet):
         spread = safe_sqrt(variance)
         # The cross product keeps the rounding error of the larger Y that it was computed from.
         stale = remainder.y_magnitude > self.refresh_ratio * (spread + self.y.columns.noise)
-        cross, magnitude = jax.lax.cond(
-            any_in_batch(stale.any()),
-            lambda: (self.x.products_with(self.x.orthogonalize(residual, x_factors)[0]), spread),
-            lambda: (remainder.cross, remainder.y_magnitude),
+        stale = any_in_batch(stale.any())
+        magnitude = jnp.where(stale, spread, remainder.y_magnitude)
+
+        def cleaned() -> Float[Array, "q n"]:
+            return self.x.orthogonalize(residual, x_factors)[0]
+
+        if self.recomputes_cross:
+            residual = jax.lax.cond(stale, cleaned, lambda: residual)
+            return Remainder(self.x.products_with(residual), residual, variance, magnitude)
+        cross = jax.lax.cond(
+            stale, lambda: self.x.products_with(cleaned()), lambda: remainder.cross
         )
         return Remainder(cross, residual, variance, magnitude)
 
@@ -164,6 +179,8 @@ class DataRoute(Route):
     """X'Y is recomputed, at the cost of one more product, when Y has shrunk by this factor."""
     keeps_weights_orthogonal: bool = field(default=True, kw_only=True)
     """Skipping this saves a p x A array a fold. In float64 it matters only for extreme units."""
+    recomputes_cross: bool = field(default=False, kw_only=True)
+    """For one target, X'y costs what a loading does. Unless needed, that is then never computed."""
 
     training_set_type = DataTrainingSet
 
@@ -175,16 +192,19 @@ class DataRoute(Route):
         n_rows = jnp.asarray(fold.training_rows(data.weight), weight.dtype)
         x = self._block(data.x, weight, n_rows, scalings[0])
         y = self._block(data.y, weight, n_rows, scalings[1])
-        return self.training_set_type(x, y, n_rows, self.refresh_ratio)
+        return self.training_set_type(x, y, n_rows, self.refresh_ratio, self.recomputes_cross)
 
     def _block(self, stored: Stored, weight: Array, n_rows: Array, scaling: Scaling) -> DataBlock:
         largest = jnp.finfo(weight.dtype).max  # A held-out infinity would make 0 * inf.
-        mean, mean_square = sum_over_rows(
-            lambda w, rows: (matmul(w, rows), matmul(w, jnp.minimum(rows * rows, largest))),
-            (stored.values,),
-            None,
-            weight,
-            self.block_rows,
+        mean, mean_square = (
+            matmul(weight, stored.values),
+            sum_over_rows(
+                lambda w, rows: matmul(w, jnp.minimum(rows * rows, largest)),
+                (stored.values,),
+                None,
+                weight,
+                self.block_rows,
+            ),
         )
         moments = ColumnMoments(mean, mean_square, mean_square, n_rows)
         columns = describe_columns(stored, moments, scaling, CANCELLATION_LIMIT)

@@ -62,7 +62,7 @@ def typical_row(block: Float[AnyArray, "n p"]) -> Float[AnyArray, " p"]:
     """The median of three rows: near the mean, safe from one outlier, and exact if constant."""
     xp = namespace(block)
     first, middle, last = block[0], block[len(block) // 2], block[-1]
-    return xp.clip(middle, xp.minimum(first, last), xp.maximum(first, last))
+    return xp.minimum(xp.maximum(middle, xp.minimum(first, last)), xp.maximum(first, last))
 
 
 def store(block: Float[Array, "n p"], shifted: bool) -> Stored:

@@ -5,29 +5,53 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Int
 
-from ..kernels._arithmetic import matmul
+from ..kernels._arithmetic import AnyArray, matmul, namespace
 from .dataset import Dataset
+from .host_products import sum_on_host
 from .row_blocks import sum_over_rows
 
 
 class BlockProducts(NamedTuple):
-    sums: Float[Array, "*folds p"]
-    gram: Float[Array, "*folds p p"]
+    sums: Float[AnyArray, "*folds p"]
+    gram: Float[AnyArray, "*folds p p"]
 
 
 class Products(NamedTuple):
-    weight: Float[Array, "*folds"]
+    weight: Float[AnyArray, "*folds"]
     x: BlockProducts
     y: BlockProducts
-    cross: Float[Array, "*folds q p"]
+    cross: Float[AnyArray, "*folds q p"]
 
 
-def sum_products(
-    data: Dataset, rows: Int[Any, " m"] | None, weight: Float[Array, " m"], block_rows: int
+def sum_products(data: Dataset, weight: Float[AnyArray, " n"], block_rows: int) -> Products:
+    """Sum over every row."""
+    if namespace(data.x.values) is np:
+        return jax.tree.map(lambda part: part[0, ...], _on_host(data, None, weight[None]))
+    return _on_device(data, None, weight, block_rows)
+
+
+def sum_products_per_fold(
+    data: Dataset, rows: Int[Any, "folds m"], weight: Float[AnyArray, "folds m"], block_rows: int
 ) -> Products:
-    """Sum over `rows`, or over every row if that is None."""
+    if namespace(data.x.values) is np:
+        return _on_host(data, rows, weight)
+    return jax.lax.map(lambda fold: _on_device(data, *fold, block_rows), (rows, weight))
+
+
+def _on_host(data: Dataset, rows: Any, weight: Any) -> Products:
+    x, mixed, y = sum_on_host(data.x.values, data.y.values, rows, weight)
+    return Products(
+        y[:, 0, 0],
+        BlockProducts(mixed[:, 0], x),
+        BlockProducts(y[:, 0, 1:], y[:, 1:, 1:]),
+        mixed[:, 1:],
+    )
+
+
+def _on_device(data: Dataset, rows: Any, weight: Any, block_rows: int) -> Products:
     blocks = data.x.values, data.y.values
     x_sums, x_strips, y_sums, y_strips, cross = sum_over_rows(
         _products_of_rows, blocks, rows, weight, block_rows

@@ -10,10 +10,15 @@ from jaxtyping import Array, Float, Int, PyTree, Shaped
 from .dataset import EveryRow, take
 
 
+def _even(length: int, block_rows: int) -> tuple[int, int]:
+    """How many blocks to use, and of what size."""
+    n_blocks = -(-length // block_rows)
+    return n_blocks, -(-length // n_blocks)
+
+
 def _split(array: Shaped[Array, " m"], block_rows: int) -> Shaped[Array, "blocks rows"]:
-    n_blocks = -(-len(array) // block_rows)
-    even_rows = -(-len(array) // n_blocks)
-    return jnp.pad(array, (0, n_blocks * even_rows - len(array))).reshape(n_blocks, even_rows)
+    n_blocks, size = _even(len(array), block_rows)
+    return jnp.pad(array, (0, n_blocks * size - len(array))).reshape(n_blocks, size)
 
 
 def sum_over_rows(
@@ -31,11 +36,33 @@ def sum_over_rows(
     rows = EveryRow() if rows is None else rows
     if len(weight) <= block_rows:
         return gathered_term(weight, rows)
-    indices: Any = jnp.arange(len(weight)) if isinstance(rows, EveryRow) else rows
-    pieces = _split(weight, block_rows), _split(indices, block_rows)
-    shapes = jax.eval_shape(gathered_term, pieces[0][0], pieces[1][0])
+    if isinstance(rows, EveryRow):
+        return _add_up(_term_of_run(term, blocks, weight, block_rows), _starts(weight, block_rows))
+    pieces = _split(weight, block_rows), _split(rows, block_rows)
+    return _add_up(lambda piece: gathered_term(*piece), pieces)
+
+
+def _starts(weight: Float[Array, " n"], block_rows: int) -> Int[Array, " blocks"]:
+    n_blocks, even_rows = _even(len(weight), block_rows)
+    return even_rows * jnp.arange(n_blocks, dtype=jnp.int32)
+
+
+def _term_of_run(term: Callable, blocks: tuple, weight: Array, block_rows: int) -> Callable:
+    """Consecutive rows are sliced, which unlike a gather is no pass of its own."""
+    size = _even(len(weight), block_rows)[1]
+
+    def term_from(start: Int[Array, ""]) -> PyTree:
+        first = jnp.minimum(start, len(weight) - size)  # The last run overlaps the one before.
+        part, *rows = (jax.lax.dynamic_slice_in_dim(a, first, size) for a in (weight, *blocks))
+        return term(jnp.where(jnp.arange(size, dtype=first.dtype) + first < start, 0, part), *rows)
+
+    return term_from
+
+
+def _add_up(term: Callable[[PyTree], PyTree], pieces: PyTree) -> PyTree:
+    shapes = jax.eval_shape(lambda pieces: term(jax.tree.map(lambda a: a[0], pieces)), pieces)
     total, _ = jax.lax.scan(
-        lambda total, piece: (jax.tree.map(jnp.add, total, gathered_term(*piece)), None),
+        lambda total, piece: (jax.tree.map(jnp.add, total, term(piece)), None),
         jax.tree.map(jnp.zeros_like, shapes),
         pieces,
     )

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PyTree
 
 from .. import kernels
-from ..kernels._arithmetic import matmul
+from ..kernels._arithmetic import matmul, matmul_in_order
 from .columns import Columns, Scaling
 from .dataset import Dataset, Fold, Stored, take
 from .row_blocks import map_over_rows
@@ -78,13 +78,14 @@ class Block(ABC):
 
     def project(self, vectors: Float[Array, "a p"], rows: Int[Any, " h"]) -> Float[Array, "a h"]:
         """Multiply some rows of the working block, held out or not, by each of `vectors`."""
-        offset, gain = self.columns.offset, self.columns.gain
-        return map_over_rows(
-            lambda values: matmul((values - offset[None]) * gain[None], vectors.T),
+        gained = vectors * self.columns.gain[None]
+        products = map_over_rows(
+            lambda values: matmul_in_order(values, gained.T),
             self.stored.values,
             rows,
             self.block_rows,
-        ).T
+        )
+        return products.T - matmul(gained, self.columns.offset)[:, None]
 
     def scores_of(self, factors: Factor, rows: Int[Any, " h"]) -> Float[Array, "a h"]:
         return self.project(factors.rotations, rows)

@@ -22,17 +22,14 @@ class Pooled(NamedTuple):
     terms: PyTree
 
 
-@jax.jit
-def pool(terms: PyTree, is_real: Bool[AnyArray, " batch"], earlier: PyTree = None) -> PyTree:
-    """The sums and the sums of squares of a batch's real items, added to the `earlier` ones."""
+def pool(terms: PyTree, counted: Bool[AnyArray, " batch"]) -> PyTree:
+    """The sums and the sums of squares of a batch's counted items."""
 
     def moments(part: Array) -> Array:
-        weight = jnp.asarray(is_real, part.dtype)
-        sums = [jnp.tensordot(weight, power, 1, precision="highest") for power in (part, part**2)]
-        return jnp.stack(sums)
+        part = jnp.where(jnp.expand_dims(counted, range(1, part.ndim)), part, 0)
+        return jnp.stack([part.sum(axis=0), (part * part).sum(axis=0)])
 
-    sums = jax.tree.map(moments, terms)
-    return sums if earlier is None else jax.tree.map(jnp.add, earlier, sums)
+    return jax.tree.map(moments, terms)
 
 
 def length_of(items: PyTree) -> int:
@@ -88,6 +85,9 @@ def repeat_last(items: PyTree, size: int) -> PyTree:
 
 def join(batches: list[PyTree], length: int) -> PyTree:
     """Put batches end to end, and drop the padding."""
+
+    if len(batches) == 1 and length_of(batches[0]) == length:
+        return batches[0]
 
     def concatenate(*parts: AnyArray) -> AnyArray:
         whole = parts[0] if len(parts) == 1 else namespace(*parts).concatenate(parts)

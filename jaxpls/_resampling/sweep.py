@@ -5,14 +5,12 @@ result for a fold, and the next one refits the folds that it does not.
 """
 
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, Int, PyTree
 
 from .._methods.loop import extract_components
@@ -21,15 +19,11 @@ from .._operators.columns import Scaling
 from .._operators.dataset import Dataset, Fold, store
 from .._operators.spectral_route import SpectralRoute
 from .._operators.training_set import Route, TrainingSet
-from ..kernels._arithmetic import AnyArray, any_in_batch
-from .batches import Pooled, in_batches, join, length_of, pool, repeat_last, vectorize
-from .overlap import overlapped
-from .progress import map_with_progress
+from ..kernels._arithmetic import any_in_batch
+from .batches import in_batches, length_of, vectorize
 from .reshuffled import Reshuffled
 
 Summarise: TypeAlias = Callable[[Method, TrainingSet, State, Dataset, Fold], PyTree]
-
-_CALLS_LAPACK: dict[tuple, bool] = {}
 
 
 @jax.tree_util.register_dataclass
@@ -61,78 +55,14 @@ class Outcome(NamedTuple):
     trusted: Bool[Array, "*folds"]
 
 
-def sweep_eagerly(
-    plan: tuple[Route, ...],
-    program: Program,
-    settings: Settings,
-    stage: Callable[[bool], Dataset],
-    folds: Fold,
-    receive: Callable[[Array], AnyArray],
-) -> PyTree:
-    """Run from Python, so that a fallback is compiled only if it is needed.
-
-    `stage(shifted)` puts the data on the device, and `receive` takes each result off it.
-    """
-    stage = cache(stage)
-    plan, program = _prepare(plan, program)
-    n_folds, size = len(folds.number), plan[0].batch_size
-    folds = repeat_last(folds, size)
-
-    @cache
-    def inputs(route: Route) -> tuple[Dataset, PyTree]:
-        data = stage(route.wants_shift)
-        return data, _share(route, data, folds) if route.shares_work else None
-
-    def batch_from(start: int) -> Fold:
-        return jax.tree.map(lambda part: part[start : start + size], folds)
-
-    def attempt(start: int) -> Outcome:
-        return _attempt(plan[0], program, settings, *first_inputs, batch_from(start))
-
-    def finish(start: int, outcome: Outcome) -> PyTree:
-        nonlocal sums
-        for route in plan[1:]:
-            if np.all(np.asarray(outcome.trusted)):
-                break
-            outcome = _retry(route, program, settings, *inputs(route), batch_from(start), outcome)
-        summary = outcome.summary
-        if isinstance(summary, Pooled):
-            sums = pool(summary.terms, np.arange(start, start + size) < n_folds, sums)
-            summary = summary.kept
-        return jax.tree.map(receive, summary)
-
-    starts, first_inputs, sums = range(0, n_folds, size), inputs(plan[0]), None
-    overlaps = len(starts) > 1 and _may_overlap(
-        plan[0], program, settings, *first_inputs, batch_from(0)
-    )
-    with closing(
-        overlapped(attempt, starts) if overlaps else (attempt(s) for s in starts)
-    ) as tries:
-        kept = join(map_with_progress(lambda start: finish(start, next(tries)), starts), n_folds)
-    return kept if sums is None else Pooled(kept, jax.tree.map(receive, sums))
-
-
-def _may_overlap(
-    route: Route, program: Program, settings: Settings, data: Dataset, shared: PyTree, batch: Fold
-) -> bool:
-    """Only on a CPU, and without LAPACK: JAX's batched calls to it deadlock when run at once."""
-    if any(device.platform != "cpu" for device in data.x.values.devices()):
-        return False
-    key = route, jax.tree.structure((program, settings)), data.x.values.shape, data.y.values.shape
-    if key not in _CALLS_LAPACK:
-        lowered = _attempt.lower(route, program, settings, data, shared, batch)
-        _CALLS_LAPACK[key] = "@lapack" in lowered.as_text()
-    return not _CALLS_LAPACK[key]
-
-
 def sweep_traced(
     plan: tuple[Route, ...], program: Program, settings: Settings, arrays: tuple, folds: Fold
 ) -> PyTree:
     """Run as one program on `arrays` = (X, Y, weights), with the fallbacks behind conditions."""
-    return _sweep_traced(*_prepare(plan, program), settings, arrays, folds)
+    return _sweep_traced(*prepare(plan, program), settings, arrays, folds)
 
 
-def _prepare(plan: tuple[Route, ...], program: Program) -> tuple[tuple[Route, ...], Program]:
+def prepare(plan: tuple[Route, ...], program: Program) -> tuple[tuple[Route, ...], Program]:
     summarise = program.summarise
     if isinstance(summarise, Reshuffled):
         plan = summarise.adapt(plan)
@@ -151,7 +81,7 @@ def _sweep_traced(
     inputs = [(data := stage(route.wants_shift), route.share(data, folds)) for route in plan]
 
     def run_batch(batch: Fold) -> PyTree:
-        outcome = _attempt(plan[0], program, settings, *inputs[0], batch)
+        outcome = attempt(plan[0], program, settings, *inputs[0], batch)
         for route, route_inputs in zip(plan[1:], inputs[1:], strict=True):
             outcome = _retry(route, program, settings, *route_inputs, batch, outcome)
         return outcome.summary
@@ -197,20 +127,13 @@ def _fit(
     return Outcome(jax.tree.map(spoil_if_invalid, summary), state.trusted & valid)
 
 
-@jax.jit(static_argnums=0)
-def _share(route: Route, data: Dataset, folds: Fold) -> PyTree:
-    return route.share(data, folds)
-
-
-@jax.jit(static_argnums=0)
-def _attempt(
+def attempt(
     route: Route, program: Program, settings: Settings, data: Dataset, shared: PyTree, batch: Fold
 ) -> Outcome:
     batch = _spread(batch, program, data)
     return vectorize(lambda fold: _fit_fold(route, program, settings, data, shared, fold), batch)
 
 
-@jax.jit(static_argnums=0)
 def _retry(
     route: Route,
     program: Program,

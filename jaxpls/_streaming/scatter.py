@@ -55,7 +55,7 @@ def scatter_of_rows(
         return Stored(block - mean[None], mean, jnp.ones_like(mean))
 
     data = Dataset(roughly_centred(x), roughly_centred(y), weight)
-    sums = sum_products(data, None, weight, block_rows)
+    sums = sum_products(data, weight, block_rows)
     x_rest, y_rest = sums.x.sums * inverse_total, sums.y.sums * inverse_total
     return Scatter(
         (weight > 0).sum(),

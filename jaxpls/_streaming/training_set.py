@@ -27,8 +27,7 @@ class MomentsBlock(CovarianceBlock):
 
     def extract(self, earlier: Factor, weights: Float[Array, " p"]) -> Factor:
         factor = super().extract(earlier, weights)
-        terms = matmul(factor.rotations**2 + factor.weights**2, self.columns.magnitude**2)
-        resolved = terms < _CANCELLATION_LIMIT * factor.variance
+        resolved = self.largest_terms(factor) < _CANCELLATION_LIMIT * factor.variance
         return factor._replace(variance=jnp.where(resolved, factor.variance, 0))
 
     def spanning_basis(

@@ -22,6 +22,11 @@ def matmul(left: Any, right: Any) -> Any:
     return jnp.matmul(left, right, precision=jax.lax.Precision.HIGHEST)
 
 
+def matmul_in_order(large: Any, small: Any) -> Any:
+    """`large @ small`. To save a transpose XLA would swap them, and repack the large one."""
+    return jax.lax.optimization_barrier(matmul(large, small))
+
+
 def safe_divide(numerator: Any, denominator: Any) -> Any:
     """Divide, giving zero and a finite derivative where the denominator is zero."""
     xp = namespace(numerator, denominator)

@@ -9,7 +9,7 @@ import pytest
 from helpers import assert_close, latent_data
 
 import jaxpls
-from jaxpls._resampling import progress, sweep
+from jaxpls._resampling import eager, progress
 from jaxpls._resampling.batches import Pooled, in_batches
 
 
@@ -52,8 +52,8 @@ def test_only_the_outer_loop_has_a_bar_even_after_an_error(monkeypatch):
 @pytest.mark.parametrize(("method", "expected"), [(jaxpls.Canonical(), 1), (jaxpls.CCA(0.1), 0)])
 @pytest.mark.parametrize("route", ["data"], indirect=True)
 def test_batches_overlap_unless_they_call_lapack(method, expected, route, monkeypatch):
-    overlapped, calls = sweep.overlapped, []
-    monkeypatch.setattr(sweep, "overlapped", lambda *a: calls.append(a) or overlapped(*a))
+    overlapped, calls = eager.overlapped, []
+    monkeypatch.setattr(eager, "overlapped", lambda *a: calls.append(a) or overlapped(*a))
     with jax.default_device(jax.devices("cpu")[0]):
         jaxpls.cross_validate(*latent_data(), 2, cv="loo", method=method)
     assert len(calls) == expected

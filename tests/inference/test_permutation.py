@@ -10,7 +10,7 @@ from scipy import stats
 
 import jaxpls
 from jaxpls._operators.spectral_route import SpectralRoute
-from jaxpls._resampling import draws, sweep
+from jaxpls._resampling import draws, eager
 
 X, Y = latent_data()
 ORDERS = np.random.default_rng(0).permuted(np.tile(np.arange(30), (5, 1)), axis=1)
@@ -25,8 +25,14 @@ def values_of(test):
 
 @pytest.fixture
 def retries(monkeypatch):
-    routes, retry = [], sweep._retry
-    monkeypatch.setattr(sweep, "_retry", lambda *a: routes.append(a[0]) or retry(*a))
+    routes, follow = [], eager._follow
+
+    def record(plan, *arguments):
+        if not isinstance(plan[0], SpectralRoute):
+            routes.append(plan[0])
+        return follow(plan, *arguments)
+
+    monkeypatch.setattr(eager, "_follow", record)
     return routes
 
 
