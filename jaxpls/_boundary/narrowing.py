@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
+import jax.numpy as jnp
 import numpy as np
 
 from .._operators.row_space import row_coordinates
-from . import staging
+from ..kernels._arithmetic import namespace
 from .meshes import sharding_of
 from .placement import Mode, device_of
 from .problem import Problem
@@ -19,16 +20,18 @@ def narrowed(problem: Problem, n_fitted_components: int) -> Problem:
     """
     n, p, _ = problem.shape
     method, center, scale, _ = problem.options
-    saves_time = p > 4 * n and n * p > 2**18 and n_fitted_components > 2 * n
+    saves_time = p > 4 * n and n * p > 2**18 and n_fitted_components > n
     if not saves_time or problem.mode is Mode.TRACED or sharding_of(problem.x.values):
         return problem
     if scale or not center or not method.is_rotation_invariant or problem.has_holes:
         return problem
     if problem.dtype != np.float64:
         return problem
-    shifted = staging.stage(problem.x.values, True, n, problem.dtype, device_of(problem.x)).values
-    coordinates, accurate = row_coordinates(shifted, problem.feature_weight)
-    if not accurate:
+    values = problem.x.values
+    if isinstance(values, np.ndarray) and device_of(problem.x).platform != "cpu":
+        values = jnp.asarray(values.astype(problem.dtype, copy=False).view())
+    coordinates = row_coordinates(values, namespace(values).asarray(problem.feature_weight))
+    if coordinates is None:
         return problem
     x = Table("X", np.asarray(coordinates) if problem.mode is Mode.HOST else coordinates)
     return replace(problem, x=x, feature_weight=np.ones(n))

@@ -62,6 +62,13 @@ def plan_routes(work: Workload, device: Any) -> tuple[Route, ...]:
     return _plan(work, _describe(device, work.dtype))
 
 
+def most_stacked(work: Workload, device: Any) -> int | None:
+    """How many data sets to fit at a time under the caller's `vmap`. A GPU takes them all."""
+    if device.platform != "cpu":
+        return None
+    return max(int(_CPU.batch_elements / 2 / (work.n_folds * (work.n * work.p + _data_state(work)))), 1)
+
+
 @lru_cache(maxsize=256)
 def _plan(work: Workload, machine: Machine) -> tuple[Route, ...]:
     if work.has_holes:
@@ -70,7 +77,7 @@ def _plan(work: Workload, machine: Machine) -> tuple[Route, ...]:
     if len(plan) == 1 or work.dtype != np.float64:
         return plan
     if work.keeps_vectors:  # The data route is the more accurate, so it wins where it is close.
-        seconds = 0.8 * seconds - machine.negligible_seconds
+        seconds = 0.8 * seconds - 3 * machine.negligible_seconds
     rivals = [(time, (route, *plan)) for time, route in _on_covariance(work, machine)]
     return min([(seconds, plan), *rivals], key=lambda candidate: candidate[0])[1]
 

@@ -27,7 +27,7 @@ from .options import (
     read_sample_weight,
 )
 from .placement import Mode, device_of, float_type, mode_of
-from .planning import Workload, plan_routes
+from .planning import Workload, most_stacked, plan_routes
 from .tables import Table, read_table
 
 MISSING_ADVICE = 'Pass missing="skip" to fit on the observed cells.'
@@ -105,7 +105,8 @@ class Problem:
 
         if self.mode is Mode.TRACED or sharding is not None:
             self.require_finite_x()
-            run = partial(sweep_traced, plan, program, settings, folds=folds)
+            most = most_stacked(work, device) if sharding is None else None
+            run = partial(sweep_traced, plan, program, settings, folds=folds, most_stacked=most)
             arrays = tuple(jnp.asarray(array, self.dtype) for array in arrays)
             return run(arrays) if sharding is None else run_on_mesh(run, arrays, sharding)
         source = Source(

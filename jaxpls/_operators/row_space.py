@@ -1,32 +1,57 @@
 """Wide rows in n coordinates instead of p."""
 
-import jax
-import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+import numpy as np
+from jaxtyping import Float, Shaped
 
-from ..kernels._arithmetic import matmul
+from ..kernels._arithmetic import AnyArray, matmul, namespace
+from .dataset import typical_row
+from .threads import even_slices, in_threads, one_blas_thread, shares
 
 # Mixing columns spreads the rounding of the largest over all, at a cost of this factor at most.
 _LARGEST_CONDITION = 1e6
+_BLOCK_ELEMENTS = 2**17
 
 
-@jax.jit
 def row_coordinates(
-    block: Float[Array, "n p"], column_weight: Float[Array, " p"]
-) -> tuple[Float[Array, "n n"], Bool[Array, ""]]:
-    """L in `block * column_weight` = L Q with orthonormal Q, and whether it is accurate.
+    block: Shaped[AnyArray, "n p"], column_weight: Float[AnyArray, " p"]
+) -> Float[AnyArray, "n n"] | None:
+    """L in `shifted block * column_weight` = L Q with orthonormal Q, or None if it is inaccurate.
 
     This is Cholesky QR, whose second round restores the digits that the first one squares away.
     """
-    weighted = block * column_weight[None]
-    first = jnp.linalg.cholesky(matmul(weighted, weighted.T))
-    identity = jnp.eye(len(first), dtype=first.dtype)
-    inverse = jax.scipy.linalg.solve_triangular(first, identity, lower=True)
-    condition = jnp.linalg.norm(first) * jnp.linalg.norm(inverse)
+    xp = namespace(block)
+    with one_blas_thread(), np.errstate(all="ignore"):
+        try:
+            first = xp.linalg.cholesky(_row_products(block, column_weight, None))
+            inverse = xp.tril(xp.linalg.inv(first))
+            condition = xp.linalg.norm(first) * xp.linalg.norm(inverse)
+            if not condition < _LARGEST_CONDITION:
+                return None
+            if condition < 100:
+                return first
+            return matmul(first, xp.linalg.cholesky(_row_products(block, column_weight, inverse)))
+        except np.linalg.LinAlgError:
+            return None
 
-    def refine() -> Float[Array, "n n"]:
-        basis = matmul(inverse, weighted)
-        return matmul(first, jnp.linalg.cholesky(matmul(basis, basis.T)))
 
-    accurate = condition < _LARGEST_CONDITION
-    return jax.lax.cond(accurate & (condition > 100), refine, lambda: first), accurate
+def _row_products(
+    block: Shaped[AnyArray, "n p"],
+    column_weight: Float[AnyArray, " p"],
+    mixing: Float[AnyArray, "n n"] | None,
+) -> Float[AnyArray, "n n"]:
+    n, p = block.shape
+
+    def of_columns(columns: slice) -> AnyArray:
+        rows = block[:, columns].astype(column_weight.dtype, copy=False)
+        rows = rows - typical_row(rows)[None]
+        rows *= column_weight[None, columns]
+        rows = rows if mixing is None else matmul(mixing, rows)
+        return matmul(rows, rows.T)
+
+    def of_share(share: slice) -> AnyArray:
+        n_blocks = (share.stop - share.start) // max(_BLOCK_ELEMENTS // n, 4 * n)
+        return sum(map(of_columns, even_slices(share.start, share.stop, n_blocks)))
+
+    if namespace(block) is not np:
+        return of_columns(slice(0, p))
+    return sum(in_threads(of_share, shares(p, n * p, most=p // (2 * n))))

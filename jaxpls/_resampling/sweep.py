@@ -6,7 +6,7 @@ result for a fold, and the next one refits the folds that it does not.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple, TypeAlias
 
 import jax
@@ -22,6 +22,7 @@ from .._operators.training_set import Route, TrainingSet
 from ..kernels._arithmetic import any_in_batch
 from .batches import in_batches, length_of, vectorize
 from .reshuffled import Reshuffled
+from .stacks import chunked_under_vmap
 
 Summarise: TypeAlias = Callable[[Method, TrainingSet, State, Dataset, Fold], PyTree]
 
@@ -56,10 +57,21 @@ class Outcome(NamedTuple):
 
 
 def sweep_traced(
-    plan: tuple[Route, ...], program: Program, settings: Settings, arrays: tuple, folds: Fold
+    plan: tuple[Route, ...],
+    program: Program,
+    settings: Settings,
+    arrays: tuple,
+    folds: Fold,
+    most_stacked: int | None,
 ) -> PyTree:
-    """Run as one program on `arrays` = (X, Y, weights), with the fallbacks behind conditions."""
-    return _sweep_traced(*prepare(plan, program), settings, arrays, folds)
+    """Run as one program on `arrays` = (X, Y, weights), with the fallbacks behind conditions.
+
+    Under `vmap` over X, `most_stacked` data sets are fitted at a time, or all if that is None.
+    """
+    plan, program = prepare(plan, program)
+    if most_stacked is None:
+        return _sweep_traced(plan, arrays, program, settings, folds)
+    return _sweep_stackable(plan, most_stacked, arrays, program, settings, folds)
 
 
 def prepare(plan: tuple[Route, ...], program: Program) -> tuple[tuple[Route, ...], Program]:
@@ -71,9 +83,14 @@ def prepare(plan: tuple[Route, ...], program: Program) -> tuple[tuple[Route, ...
     return plan, replace(program, summarise=summarise)
 
 
+@jax.jit(static_argnums=(0, 1))
+def _sweep_stackable(plan: tuple[Route, ...], most: int, *arguments: PyTree) -> PyTree:
+    return chunked_under_vmap(partial(_sweep_traced, plan), most)(*arguments)
+
+
 @jax.jit(static_argnums=0)
 def _sweep_traced(
-    plan: tuple[Route, ...], program: Program, settings: Settings, arrays: tuple, folds: Fold
+    plan: tuple[Route, ...], arrays: tuple, program: Program, settings: Settings, folds: Fold
 ) -> PyTree:
     # Without the barrier XLA would fold a caller's constant X at compile time, slowly.
     x, y, weight = jax.lax.optimization_barrier(arrays)
