@@ -91,7 +91,7 @@ class DataBlock(Block):
     def products_with(self, vectors: Float[Array, "*k n"]) -> Float[Array, "*k p"]:
         """The mean product of each of `vectors` with each working column."""
         weighted = self._weighted(vectors)
-        centring = jnp.tensordot(weighted.sum(axis=-1), self.columns.offset, 0, precision="highest")
+        centring = jnp.multiply.outer(weighted.sum(axis=-1), self.columns.offset)
         products = matmul(weighted, self.stored.values) - centring
         return products * jnp.broadcast_to(self.columns.gain, products.shape)
 

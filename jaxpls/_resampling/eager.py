@@ -19,10 +19,14 @@ from .packing import Packed, pack, unpack
 from .progress import map_with_progress
 from .sweep import Program, Settings, attempt, prepare
 
-# These halve the time to compile. XLA's library calls still sum long vectors accurately.
-CPU_COMPILER_OPTIONS = {"xla_disable_hlo_passes": "tree_reduction_rewriter"} | (
-    {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
-)
+# These cut the time to compile by more than half, and the programs run no slower.
+_CPU_OPTIONS: dict[str, Any] = {
+    "xla_backend_optimization_level": 1,
+    "xla_cpu_prefer_vector_width": 512,
+    "xla_disable_hlo_passes": "tree_reduction_rewriter",  # Long sums go to a library anyway.
+}
+if jax.__version_info__ < (0, 11):
+    _CPU_OPTIONS["xla_cpu_use_fusion_emitters"] = False
 
 _CALLS_LAPACK: dict[tuple, bool] = {}
 
@@ -112,7 +116,7 @@ def _fit_batch(route: Route, is_last: bool, packs: bool, arguments: Packed) -> A
 
 @cache
 def _compiled(on_cpu: bool) -> Any:
-    options = CPU_COMPILER_OPTIONS if on_cpu else None
+    options = _CPU_OPTIONS if on_cpu else None
     return jax.jit(_fit_batch, static_argnums=(0, 1, 2), compiler_options=options)
 
 

@@ -1,5 +1,6 @@
 """Arithmetic that every layer shares. It keeps NumPy arrays in NumPy and JAX arrays in JAX."""
 
+from functools import partial
 from typing import Any, TypeAlias
 
 import jax
@@ -16,10 +17,23 @@ def namespace(*arrays: Any) -> Any:
 
 
 def matmul(left: Any, right: Any) -> Any:
-    """`left @ right` at full precision. A GPU would otherwise round float32 to TF32."""
+    """`left @ right` at full precision."""
     if namespace(left, right) is np:
         return left @ right
-    return jnp.matmul(left, right, precision=jax.lax.Precision.HIGHEST)
+    # A GPU would round float32 to TF32. Elsewhere "highest" gains nothing, and with JAX 0.12 it
+    # makes a CPU's products with a vector six times slower.
+    if jnp.result_type(left, right) == jnp.float64:
+        return _PLAIN_MATMUL(left, right)
+    return _narrow_matmul(left, right)
+
+
+_PLAIN_MATMUL = partial(jnp.matmul, precision=jax.lax.Precision.DEFAULT)
+
+
+@jax.jit(inline=True)
+def _narrow_matmul(left: Array, right: Array) -> Array:
+    highest = partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
+    return jax.lax.platform_dependent(left, right, cpu=_PLAIN_MATMUL, default=highest)
 
 
 def matmul_in_order(large: Any, small: Any) -> Any:
