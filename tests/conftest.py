@@ -5,7 +5,7 @@ import jax
 import numpy as np
 import pytest
 
-from jaxpls._boundary import problem
+from jaxpls._boundary import sweeps
 from jaxpls._operators.covariance_route import CovarianceRoute, FoldCovarianceRoute
 from jaxpls._operators.data_route import DataRoute, PrivateDataRoute
 
@@ -21,13 +21,13 @@ def route(request, monkeypatch):
             return (PrivateDataRoute(size, 16, 8.0),)
         lean = work.q == 1 and not work.keeps_vectors
         fallbacks = DataRoute(size, 16, 8.0, recomputes_cross=lean), private
-        if request.param == "data" or work.dtype != np.float64:
+        if request.param == "data" or not (work.dtype == np.float64 or work.is_on_host):
             return fallbacks
         if request.param == "covariance" or work.n_removed == 0:
-            return CovarianceRoute(size, 16), *fallbacks
-        return FoldCovarianceRoute(size, 16, work.n_covering), *fallbacks
+            return CovarianceRoute(size, 16, work.dtype), *fallbacks
+        return FoldCovarianceRoute(size, 16, work.dtype, work.n_covering), *fallbacks
 
-    monkeypatch.setattr(problem, "plan_routes", plan)
+    monkeypatch.setattr(sweeps, "plan_routes", plan)
     return request.param
 
 

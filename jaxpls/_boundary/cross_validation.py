@@ -20,6 +20,7 @@ from .narrowing import narrowed
 from .options import Options
 from .problem import Problem, read_problem
 from .schemes import is_fold_count, read_random_state, read_splits
+from .sweeps import sweep
 
 DEFAULT_MAX_COMPONENTS = 20
 
@@ -117,7 +118,7 @@ def cross_validate_problem(
     )
     with problem.mode.computing():
         narrow = narrowed(problem, n_folds * count)
-        held_out = narrow.sweep(summarise_held_out, splits._replace(folds=folds), count, False)
+        held_out = sweep(narrow, summarise_held_out, splits._replace(folds=folds), count, False)
         warn_unless_converged(held_out.converged)
         return CVResult(
             held_out.trim(count, width),
@@ -135,7 +136,7 @@ def cross_validate_problem(
 
 def held_out_r2x(problem: Problem, splits: Splits, count: int) -> Float[AnyArray, " counts"]:
     """The share of held-out, preprocessed X that 0, 1, 2, ... components describe."""
-    press = problem.sweep(summarise_x_press, splits, count, keeps_vectors=True).sum(axis=0)
+    press = sweep(problem, summarise_x_press, splits, count, keeps_vectors=True).sum(axis=0)
     return safe_divide(press[0] - press[: count + 1], press[0])
 
 

@@ -17,6 +17,7 @@ from .display import Names
 from .model import PLSModel
 from .options import Options
 from .problem import Problem, read_problem
+from .sweeps import sweep
 
 
 def fit(X: Any, Y: Any, n_components: int, **options: Unpack[Options]) -> PLSModel:
@@ -34,7 +35,7 @@ def fit(X: Any, Y: Any, n_components: int, **options: Unpack[Options]) -> PLSMod
 
 def fit_problem(problem: Problem, n_components: int) -> PLSModel:
     with problem.mode.computing():
-        stack = problem.sweep(summarise_model, no_split(), n_components, keeps_vectors=True)
+        stack = sweep(problem, summarise_model, no_split(), n_components, keeps_vectors=True)
         unstack = _only_item if isinstance(stack.converged, np.ndarray) else _only_item_on_device
         estimates = unstack(stack).first(n_components)
     warn_unless_converged(estimates.converged)

@@ -11,7 +11,7 @@ from .._operators.data_route import DataRoute, PrivateDataRoute
 from .._operators.observed_route import ObservedRoute
 from .._operators.training_set import Route
 from .._resampling.overlap import N_AT_ONCE
-from .staging import round_up
+from .padding import round_up
 
 
 class Workload(NamedTuple):
@@ -29,6 +29,8 @@ class Workload(NamedTuple):
     has_holes: bool = False
     has_split_rows: bool = False
     reads_loadings: bool = False
+    is_on_host: bool = False
+    """Whether NumPy can read the data now, and so sum its products in float64."""
 
 
 class Machine(NamedTuple):
@@ -66,7 +68,8 @@ def most_stacked(work: Workload, device: Any) -> int | None:
     """How many data sets to fit at a time under the caller's `vmap`. A GPU takes them all."""
     if device.platform != "cpu":
         return None
-    return max(int(_CPU.batch_elements / 2 / (work.n_folds * (work.n * work.p + _data_state(work)))), 1)
+    elements = work.n_folds * (work.n * work.p + _data_state(work))
+    return max(int(_CPU.batch_elements / 2 / elements), 1)
 
 
 @lru_cache(maxsize=256)
@@ -74,8 +77,9 @@ def _plan(work: Workload, machine: Machine) -> tuple[Route, ...]:
     if work.has_holes:
         return _with_holes(work, machine)
     seconds, plan = _on_data(work, machine)
-    if len(plan) == 1 or work.dtype != np.float64:
+    if len(plan) == 1 or not (work.dtype == np.float64 or work.is_on_host):
         return plan
+    seconds *= work.dtype.itemsize / 8  # Its rivals work in float64.
     if work.keeps_vectors:  # The data route is the more accurate, so it wins where it is close.
         seconds = 0.8 * seconds - 3 * machine.negligible_seconds
     rivals = [(time, (route, *plan)) for time, route in _on_covariance(work, machine)]
@@ -129,11 +133,11 @@ def _on_covariance(work: Workload, machine: Machine) -> Iterator[tuple[float, Ro
     if not (work.has_split_rows and m == n):
         size = _batch_size(work, machine, vectors + 2 * m * (p + q), least=32)
         each = machine.products(p, p, size) / size + machine.stream(2 * m * p)
-        yield sums(n) + own_work + n_folds * a * each, CovarianceRoute(size, block_rows)
+        yield sums(n) + own_work + n_folds * a * each, CovarianceRoute(size, block_rows, work.dtype)
     if m > 1 and n_folds * gram <= machine.memory_elements:
         size = _batch_size(work, machine, vectors + gram + (a + 3 * q) * m)
         seconds = own_work + n_folds * (sums(m) + machine.stream((a + 2) * gram))
-        route = FoldCovarianceRoute(size, block_rows, work.n_covering)
+        route = FoldCovarianceRoute(size, block_rows, work.dtype, work.n_covering)
         yield seconds + (0 if work.n_covering else sums(n)), route
 
 

@@ -1,24 +1,19 @@
 """Checked data and options, ready to be fitted on any folds."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float, PyTree
+from jaxtyping import Float
 
 from .._methods.method import Method
 from .._model.fitted import FitOptions
-from .._operators.columns import Scaling
-from .._resampling.eager import Source, sweep_eagerly
 from .._resampling.folds import Splits, no_split
-from .._resampling.sweep import Program, Settings, Summarise, sweep_traced
 from ..kernels._arithmetic import AnyArray
-from . import staging
 from .checks import is_traced, read_count, require_finite, require_same_rows
 from .holes import may_have_holes, require_no_empty, require_targets_in_training
-from .meshes import has_split_rows, run_on_mesh, sharding_of
+from .meshes import sharding_of
 from .options import (
     Options,
     read_feature_weight,
@@ -26,8 +21,7 @@ from .options import (
     read_missing,
     read_sample_weight,
 )
-from .placement import Mode, device_of, float_type, mode_of
-from .planning import Workload, most_stacked, plan_routes
+from .placement import Mode, float_type, mode_of
 from .tables import Table, read_table
 
 MISSING_ADVICE = 'Pass missing="skip" to fit on the observed cells.'
@@ -52,6 +46,10 @@ class Problem:
         n, p = self.x.values.shape
         return n, p, self.y.values.shape[1]
 
+    @property
+    def arrays(self) -> tuple[AnyArray, AnyArray, AnyArray]:
+        return self.x.values, self.y.values, self.sample_weight
+
     def read_components(self, name: str, count: Any, splits: Splits | None = None) -> int:
         """Check `count`, and that the method has a meaning on the training rows of `splits`."""
         n, p, q = self.shape
@@ -70,52 +68,6 @@ class Problem:
     def keep(self, values: Any) -> AnyArray:
         """A copy for a result to hold, of the kind that this call returns."""
         return jnp.asarray(values) if self.mode.follows_jax else np.array(values)
-
-    def sweep(
-        self, summarise: Summarise, splits: Splits, n_components: int, keeps_vectors: bool
-    ) -> PyTree:
-        """Fit each fold. The stacked summaries may be padded with components and held rows."""
-        n, p, q = self.shape
-        folds, n_rows, capacity, count = splits.folds, n, max(n_components, 1), None
-        device = device_of(self.x, self.y)
-        on_cpu = self.mode is Mode.HOST and device.platform == "cpu"
-        if self.mode is Mode.HOST:
-            n_rows = staging.padded_rows(n, p) if on_cpu else staging.padded_rows_off_cpu(n, p)
-            folds = staging.padded_folds(folds, n, n_rows)
-        if on_cpu:  # On a GPU, a loop of unknown length would report to the host at each step.
-            capacity, count = staging.padded_components(n_components), np.int32(n_components)
-
-        work = Workload(
-            *(n_rows, p, q, capacity, folds.amount.shape[0], folds.amount.shape[1]),
-            splits.n_covering,
-            keeps_vectors,
-            self.dtype,
-            self.has_holes,
-            has_split_rows(self.x.values),
-            self.options.method.reads_loadings,
-        )
-        sharding = sharding_of(self.x.values)
-        program = Program(summarise, capacity, sharding is not None and not work.has_split_rows)
-        plan = plan_routes(work, device)
-        method, center, scale, scale_y = self.options
-        scalings = Scaling(center, scale, self.feature_weight), Scaling(center, scale_y, None)
-        settings = Settings(method, scalings, count)
-
-        arrays = self.x.values, self.y.values, self.sample_weight
-
-        if self.mode is Mode.TRACED or sharding is not None:
-            self.require_finite_x()
-            most = most_stacked(work, device) if sharding is None else None
-            run = partial(sweep_traced, plan, program, settings, folds=folds, most_stacked=most)
-            arrays = tuple(jnp.asarray(array, self.dtype) for array in arrays)
-            return run(arrays) if sharding is None else run_on_mesh(run, arrays, sharding)
-        source = Source(
-            lambda route: staging.stage_for(route, arrays, folds, n_rows, self.dtype, device),
-            self.require_finite_x,
-            on_cpu=device.platform == "cpu",
-            to_numpy=self.mode is not Mode.JAX,
-        )
-        return sweep_eagerly(plan, program, settings, source, folds)
 
     def require_finite_x(self) -> None:
         if self.missing == "error":

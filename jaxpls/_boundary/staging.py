@@ -1,96 +1,33 @@
-"""Put data on the device: shifted, and padded to a few sizes so that programs are reused."""
-
-from typing import Any
+"""Give a route its data, shifted by a typical row, and the work that its folds share."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PyTree, Shaped
 
-from .._operators.buffers import Shifted, aligned_empty
+from .._operators.buffers import Shifted
 from .._operators.dataset import Dataset, Fold, Stored, store, typical_row
 from .._operators.threads import in_threads, shares
 from .._operators.training_set import Route
 from ..kernels._arithmetic import AnyArray
+from .padding import pad_rows, room_for
 
 
-def round_up(size: int, significant_bits: int) -> int:
-    step = 1 << max(size.bit_length() - significant_bits, 0)
-    return -(-size // step) * step
-
-
-def padded_rows(n: int, p: int) -> int:
-    """Small problems cost little to pad and relatively much to compile, so they pad more."""
-    return max(32, round_up(n, 1 if n * p <= 2**14 else 3 if n * p <= 2**20 else 5))
-
-
-def padded_rows_off_cpu(n: int, p: int) -> int:
-    """Padding is a copy on the host, which for large data would cost more than a compile saves."""
-    return padded_rows(n, p) if n * p <= 2**20 else n
-
-
-def padded_components(count: int) -> int:
-    return next((size for size in (5, 10, 15, 20) if count <= size), round_up(count, 3))
-
-
-def padded_folds(folds: Fold, n: int, n_padded: int) -> Fold:
-    """Widen the index arrays to what they would be if the padding rows were dealt out too."""
-
-    def widen(part: Any) -> np.ndarray:
-        width = part.shape[1]
-        if width <= 1:
-            return part
-        wide = np.zeros((len(part), _padded_width(width, n, n_padded)), part.dtype)
-        wide[:, :width] = part
-        return wide
-
-    return Fold(folds.number, *map(widen, folds[1:]))
-
-
-def _padded_width(width: int, n: int, n_padded: int) -> int:
-    shares = max(round(n / width), 1)
-    even_share = -(-n_padded // shares)
-    return even_share if width <= even_share else round_up(width, 3)
-
-
-def pad_rows(values: Shaped[np.ndarray, "n *p"], n_rows: int, dtype: np.dtype) -> np.ndarray:
-    buffer = _room_for(values, n_rows, dtype)
-    buffer[: len(values)] = values
-    return buffer
-
-
-def stage_for(
-    route: Route,
-    arrays: tuple[AnyArray, ...],
-    folds: Fold,
-    n_rows: int,
-    dtype: np.dtype,
-    device: Any,
+def stage_on_host(
+    route: Route, arrays: tuple[AnyArray, ...], folds: Fold, n_rows: int, dtype: np.dtype
 ) -> tuple[Dataset, PyTree]:
-    """`arrays` = (X, Y, weights) as `route` wants them, and the work that its folds share."""
-    x, y, weight = arrays
-    padded = pad_rows(np.asarray(weight), n_rows, dtype) if n_rows > len(weight) else weight
-    on_host = all(isinstance(array, np.ndarray) for array in arrays) and device.platform == "cpu"
-    if on_host and route.shares_work and not (folds.held.size or folds.removed.size):
-        # One fit reads each row once, for its sums, so the data needs no copy.
-        blocks = [_in_place(values, route.wants_shift, dtype) for values in (x, y)]
-        shared = route.share(Dataset(*blocks, weight), folds)
-        blocks = [block._replace(values=block.shift[None]) for block in blocks]
-        return Dataset(*blocks, padded), shared
-    data = Dataset(*(stage(b, route.wants_shift, n_rows, dtype, device) for b in (x, y)), padded)
-    if not route.shares_work:
-        return data, None
-    if on_host:
-        return data, route.share(data._replace(weight=weight), folds)
-    return data, _share_on_device(route, data, folds)
-
-
-def stage(
-    values: Shaped[AnyArray, "n p"], shifted: bool, n_rows: int, dtype: np.dtype, device: Any
-) -> Stored:
-    if isinstance(values, np.ndarray) and device.platform == "cpu":
-        return _stage_on_cpu(values, shifted, n_rows, dtype)
-    return _stage_on_device(values, shifted, n_rows, dtype)
+    """For `arrays` = (X, Y, weights) that NumPy and XLA can both read."""
+    dtype = np.dtype(np.float64) if route.shares_work else dtype
+    x, y = (_in_place(np.asarray(block), route.wants_shift, dtype) for block in arrays[:2])
+    weight = pad_rows(np.asarray(arrays[2]), n_rows, dtype)
+    # One fit from sums of products reads each row once, so it needs no copy of the data.
+    keeps_rows = not route.shares_work or folds.held.size or folds.removed.size
+    if keeps_rows:
+        x, y = _copied(x, n_rows), _copied(y, n_rows)
+    shared = route.share(Dataset(x, y, weight[: len(arrays[2])]), folds)  # type: ignore
+    if not keeps_rows:
+        x, y = (block._replace(values=block.shift[None]) for block in (x, y))
+    return Dataset(x, y, weight), shared  # type: ignore
 
 
 def _in_place(values: Shaped[np.ndarray, "n p"], shifted: bool, dtype: np.dtype) -> Stored:
@@ -99,25 +36,28 @@ def _in_place(values: Shaped[np.ndarray, "n p"], shifted: bool, dtype: np.dtype)
     return Stored(Shifted(values, shift), shift, np.ones(p, dtype))
 
 
-def _stage_on_cpu(
-    values: Shaped[np.ndarray, "n p"], shifted: bool, n_rows: int, dtype: np.dtype
-) -> Stored:
+def _copied(block: Stored, n_rows: int) -> Stored:
     """Convert, shift and align in NumPy's one pass, which is faster than XLA's transfer alone."""
-    source, shift, unit = _in_place(values, shifted, dtype)
-    buffer = _room_for(values, n_rows, dtype)
-    in_threads(lambda rows: source.read(rows, buffer[rows]), shares(len(values), values.size))
-    return Stored(buffer, shift, unit)
+    source, original = block.values, block.values.original
+    buffer = room_for(original, n_rows, block.shift.dtype)
+    in_threads(lambda rows: source.read(rows, buffer[rows]), shares(len(original), original.size))
+    return Stored(buffer, block.shift, block.unit)
 
 
-def _stage_on_device(
-    values: Shaped[AnyArray, "n p"], shifted: bool, n_rows: int, dtype: np.dtype
-) -> Stored:
-    if isinstance(values, np.ndarray):
-        if n_rows > len(values):
-            values = pad_rows(values, n_rows, dtype)
+def stage_on_device(
+    route: Route, arrays: tuple[AnyArray, ...], folds: Fold, n_rows: int, dtype: np.dtype
+) -> tuple[Dataset, PyTree]:
+    def ready(values: AnyArray) -> AnyArray:
+        if not isinstance(values, np.ndarray):
+            return values
         # JAX remembers an ndarray that a jit once rounded to float32. A view is a new object.
-        values = np.asarray(values, dtype).view()
-    return _store(values, shifted, dtype)
+        padded = pad_rows(values, n_rows, dtype) if n_rows > len(values) else values
+        return np.asarray(padded, dtype).view()
+
+    x, y = (_store(ready(block), route.wants_shift, dtype) for block in arrays[:2])
+    weight = np.asarray(arrays[2]) if n_rows > len(arrays[2]) else arrays[2]
+    data = Dataset(x, y, ready(weight))  # type: ignore
+    return data, _share(route, data, folds) if route.shares_work else None
 
 
 @jax.jit(static_argnums=(1, 2))
@@ -126,12 +66,5 @@ def _store(values: Float[Array, "n p"], shifted: bool, dtype: np.dtype) -> Store
 
 
 @jax.jit(static_argnums=0)
-def _share_on_device(route: Route, data: Dataset, folds: Fold) -> PyTree:
+def _share(route: Route, data: Dataset, folds: Fold) -> PyTree:
     return route.share(data, folds)
-
-
-def _room_for(values: np.ndarray, n_rows: int, dtype: np.dtype) -> np.ndarray:
-    """Room for `values`, followed by rows of zeros."""
-    buffer = aligned_empty((n_rows, *values.shape[1:]), dtype)
-    buffer[len(values) :] = 0
-    return buffer

@@ -11,6 +11,7 @@ from .._boundary.model import PLSModel
 from .._boundary.options import Options
 from .._boundary.problem import Problem, read_problem
 from .._boundary.schemes import read_splits
+from .._boundary.sweeps import sweep
 from .._resampling.distances import Distances, summarise_distances
 from .._resampling.folds import Splits, resubstitution
 from ..kernels._arithmetic import AnyArray, epsilon, namespace, safe_divide, safe_sqrt
@@ -83,7 +84,7 @@ def calibrate(
 
 
 def _distances(problem: Problem, splits: Splits, count: int) -> Distances:
-    found = problem.sweep(summarise_distances, splits, count, keeps_vectors=True)
+    found = sweep(problem, summarise_distances, splits, count, keeps_vectors=True)
     warn_unless_converged(found.converged)
     held = splits.folds.held
     t2, spe, errors = (part[:, : held.shape[1]] for part in found[:3])

@@ -12,10 +12,11 @@ from .._boundary.checks import is_traced, read_count
 from .._boundary.display import Report, Reportable, formatted
 from .._boundary.fit import warn_unless_converged
 from .._boundary.options import Options
+from .._boundary.padding import round_up
 from .._boundary.placement import device_of
 from .._boundary.problem import Problem, read_problem
 from .._boundary.schemes import read_random_state, read_splits
-from .._boundary.staging import round_up
+from .._boundary.sweeps import sweep
 from .._discriminant.problem import read_class_problem
 from .._operators.threads import one_blas_thread
 from .._resampling.batches import even_size, join
@@ -221,7 +222,7 @@ def _measure(
     reshuffled = Reshuffled(measure, orders, moves_weights, size, n_training if spectral else 0)
     # JAX decomposes with SciPy's LAPACK.
     with one_blas_thread("scipy") if spectral and n_axes <= _SMALL_EIGENPROBLEM else nullcontext():
-        converged, sums = problem.sweep(reshuffled, splits, count, keeps_vectors=False)
+        converged, sums = sweep(problem, reshuffled, splits, count, keeps_vectors=False)
     warn_unless_converged(converged)
     values = measure.finish(sums[0], problem.options.scale_y != 0)
     return values if measure.needs_folds else values[:, :count]

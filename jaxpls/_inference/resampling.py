@@ -13,6 +13,7 @@ from .._boundary.model import PLSModel
 from .._boundary.options import Options
 from .._boundary.problem import Problem, read_problem
 from .._boundary.schemes import read_random_state, read_splits
+from .._boundary.sweeps import sweep
 from .._methods.method import Method, State
 from .._model.assemble import assemble_estimates
 from .._model.fitted import FittedModel
@@ -184,7 +185,7 @@ def _refit(problem: Problem, model: PLSModel, splits: Splits, summarise: Any) ->
     # Without the column names, data frames share one program.
     reference = FittedModel(model.estimates, model.options, model.y_is_vector)
     summarise = jax.tree_util.Partial(summarise, reference, _members(reference))
-    (draws, converged), sums = problem.sweep(summarise, splits, model.n_components, True)
+    (draws, converged), sums = sweep(problem, summarise, splits, model.n_components, True)
     warn_unless_converged(converged)
     return Pooled(draws, sums)
 

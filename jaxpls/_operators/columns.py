@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, DTypeLike, Float
 
 from .. import kernels
 from ..kernels._arithmetic import AnyArray, epsilon, safe_sqrt
@@ -52,16 +52,22 @@ class Columns(NamedTuple):
 
 
 def describe_columns(
-    stored: Stored, moments: ColumnMoments, scaling: Scaling, cancellation_limit: float
+    stored: Stored,
+    moments: ColumnMoments,
+    scaling: Scaling,
+    cancellation_limit: float,
+    input_type: DTypeLike | None = None,
 ) -> Columns:
     """Preprocess a block. It is trusted unless a variance cancelled by more than the limit."""
-    eps = epsilon(moments.mean)
+    own_eps = epsilon(moments.mean)
+    eps = own_eps if input_type is None else float(jnp.finfo(input_type).eps)
     level = stored.shift / stored.unit + moments.mean
     variance = moments.mean_square - moments.mean**2
     sd = safe_sqrt(variance * moments.n_rows / (moments.n_rows - 1))
-    constant = kernels.is_constant(level, sd)
+    as_coarse = level * (eps / own_eps)  # A level that is rounded here as the input was.
+    constant = kernels.is_constant(as_coarse, sd)
 
-    scale = kernels.column_scale(level * stored.unit, sd * stored.unit, scaling.power)
+    scale = kernels.column_scale(as_coarse * stored.unit, sd * stored.unit, scaling.power)
     weight = jnp.where(constant & scaling.center, 0, jnp.ones_like(sd))
     if scaling.weight is not None:
         weight = weight * scaling.weight
@@ -76,7 +82,7 @@ def describe_columns(
     # The cap keeps one coarsely rounded column from ending the fit for all the others.
     input_rounding = jnp.minimum(eps * jnp.abs(gain * level), eps**0.5 * spread)
     resolved = moments.largest_term <= jnp.maximum(
-        cancellation_limit * variance, (eps * level) ** 2
+        cancellation_limit * variance, (own_eps * level) ** 2
     )
     return Columns(
         mean=jnp.where(scaling.center, stored.shift + stored.unit * moments.mean, 0),

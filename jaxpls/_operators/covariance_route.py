@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, PyTree
 
 from .. import kernels
@@ -101,6 +102,9 @@ class CovarianceTrainingSet(TrainingSet):
 class CovarianceRoute(Route):
     """All folds multiply the same X'X, then correct for the few rows that they leave out."""
 
+    input_type: np.dtype
+    """The route works in float64, but the data has the rounding of this type."""
+
     shares_work = True
 
     def share(self, data: Dataset, folds: Fold) -> PyTree:
@@ -133,7 +137,9 @@ class CovarianceRoute(Route):
             mean_square = jnp.diagonal(kept.gram) / total - matmul(weight, rows * rows)
             largest_term = jnp.diagonal(whole.gram) / jnp.abs(total)
             moments = ColumnMoments(mean, mean_square, largest_term, n_rows)
-            columns = describe_columns(stored, moments, scaling, _CANCELLATION_LIMIT)
+            columns = describe_columns(
+                stored, moments, scaling, _CANCELLATION_LIMIT, self.input_type
+            )
             # Centring is two more corrections: out goes the mean, back comes what is kept of it.
             rows = jnp.concatenate([rows, mean[None], (mean - columns.offset)[None]])
             row_weight = jnp.append(weight, jnp.array([1, -1], weight.dtype))

@@ -196,17 +196,14 @@ class DataRoute(Route):
 
     def _block(self, stored: Stored, weight: Array, n_rows: Array, scaling: Scaling) -> DataBlock:
         largest = jnp.finfo(weight.dtype).max  # A held-out infinity would make 0 * inf.
-        mean, mean_square = (
-            matmul(weight, stored.values),
-            sum_over_rows(
-                lambda w, rows: matmul(w, jnp.minimum(rows * rows, largest)),
-                (stored.values,),
-                None,
-                weight,
-                self.block_rows,
-            ),
+        mean_square = sum_over_rows(
+            lambda w, rows: matmul(w, jnp.minimum(rows * rows, largest)),
+            (stored.values,),
+            EveryRow(),
+            weight,
+            self.block_rows,
         )
-        moments = ColumnMoments(mean, mean_square, mean_square, n_rows)
+        moments = ColumnMoments(matmul(weight, stored.values), mean_square, mean_square, n_rows)
         columns = describe_columns(stored, moments, scaling, CANCELLATION_LIMIT)
         return DataBlock(
             stored,

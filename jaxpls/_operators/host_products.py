@@ -1,6 +1,7 @@
 """Sums of products for data on the host, where BLAS has a symmetric product and XLA has none."""
 
 from contextlib import nullcontext
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ def sum_on_host(
     with one_blas_thread() if len(threads) > 1 or m * p * p < 2**26 else nullcontext():
         in_threads(run, threads)
     with np.errstate(all="ignore"):
-        return [sum(total[1:], total[0]) for total in sums]
+        return [reduce(np.add, total) for total in sums]
 
 
 def _factors(

@@ -9,28 +9,28 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from ..kernels._arithmetic import AnyArray, matmul, namespace
-from .dataset import Dataset
+from .dataset import Dataset, EveryRow
 from .host_products import sum_on_host
 from .row_blocks import sum_over_rows
 
 
 class BlockProducts(NamedTuple):
-    sums: Float[AnyArray, "*folds p"]
-    gram: Float[AnyArray, "*folds p p"]
+    sums: Float[Any, "*folds p"]
+    gram: Float[Any, "*folds p p"]
 
 
 class Products(NamedTuple):
-    weight: Float[AnyArray, "*folds"]
+    weight: Float[Any, "*folds"]
     x: BlockProducts
     y: BlockProducts
-    cross: Float[AnyArray, "*folds q p"]
+    cross: Float[Any, "*folds q p"]
 
 
 def sum_products(data: Dataset, weight: Float[AnyArray, " n"], block_rows: int) -> Products:
     """Sum over every row."""
     if namespace(data.x.values) is np:
         return jax.tree.map(lambda part: part[0, ...], _on_host(data, None, weight[None]))
-    return _on_device(data, None, weight, block_rows)
+    return _on_device(data, EveryRow(), weight, block_rows)
 
 
 def sum_products_per_fold(
@@ -38,7 +38,7 @@ def sum_products_per_fold(
 ) -> Products:
     if namespace(data.x.values) is np:
         return _on_host(data, rows, weight)
-    return jax.lax.map(lambda fold: _on_device(data, *fold, block_rows), (rows, weight))
+    return jax.lax.map(lambda fold: _on_device(data, fold[0], fold[1], block_rows), (rows, weight))
 
 
 def _on_host(data: Dataset, rows: Any, weight: Any) -> Products:

@@ -24,16 +24,15 @@ def _split(array: Shaped[Array, " m"], block_rows: int) -> Shaped[Array, "blocks
 def sum_over_rows(
     term: Callable[..., PyTree],
     blocks: tuple[Float[Array, "n _"], ...],
-    rows: Int[Any, " m"] | EveryRow | None,
+    rows: Int[Any, " m"] | EveryRow,
     weight: Float[Array, " m"],
     block_rows: int,
 ) -> PyTree:
-    """Add up `term(weight, *blocks)` over `rows`, or over every row if that is None."""
+    """Add up `term(weight, *blocks)` over `rows`."""
 
     def gathered_term(weight: Array, rows: Any) -> PyTree:
         return term(weight, *(take(block, rows) for block in blocks))
 
-    rows = EveryRow() if rows is None else rows
     if len(weight) <= block_rows:
         return gathered_term(weight, rows)
     if isinstance(rows, EveryRow):

@@ -1,5 +1,7 @@
 """Wide rows in n coordinates instead of p."""
 
+from functools import reduce
+
 import numpy as np
 from jaxtyping import Float, Shaped
 
@@ -50,8 +52,8 @@ def _row_products(
 
     def of_share(share: slice) -> AnyArray:
         n_blocks = (share.stop - share.start) // max(_BLOCK_ELEMENTS // n, 4 * n)
-        return sum(map(of_columns, even_slices(share.start, share.stop, n_blocks)))
+        return reduce(np.add, map(of_columns, even_slices(share.start, share.stop, n_blocks)))
 
     if namespace(block) is not np:
         return of_columns(slice(0, p))
-    return sum(in_threads(of_share, shares(p, n * p, most=p // (2 * n))))
+    return reduce(np.add, in_threads(of_share, shares(p, n * p, most=p // (2 * n))))

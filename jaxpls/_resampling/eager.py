@@ -19,27 +19,22 @@ from .packing import Packed, pack, unpack
 from .progress import map_with_progress
 from .sweep import Program, Settings, attempt, prepare
 
-# These cut the time to compile by more than half, and the programs run no slower.
-_CPU_OPTIONS: dict[str, Any] = {
-    "xla_backend_optimization_level": 1,
-    "xla_cpu_prefer_vector_width": 512,
-    "xla_disable_hlo_passes": "tree_reduction_rewriter",  # Long sums go to a library anyway.
-}
-if jax.__version_info__ < (0, 11):
-    _CPU_OPTIONS["xla_cpu_use_fusion_emitters"] = False
-
 _CALLS_LAPACK: dict[tuple, bool] = {}
 
 
 class Source(NamedTuple):
-    """Where a sweep gets its data, and where its results go."""
-
     stage: Callable[[Route], tuple[Dataset, PyTree]]
     """The data as a route wants it, and the work that its folds share."""
     require_valid: Callable[[], None]
     """Raises if bad data is why a fit is not trusted."""
+
+
+class Target(NamedTuple):
+    """Where the programs run, and what their results become."""
+
     on_cpu: bool
     to_numpy: bool
+    dtype: np.dtype
 
 
 class _Result(NamedTuple):
@@ -49,83 +44,113 @@ class _Result(NamedTuple):
 
 
 def sweep_eagerly(
-    plan: tuple[Route, ...], program: Program, settings: Settings, source: Source, folds: Fold
+    plan: tuple[Route, ...],
+    program: Program,
+    settings: Settings,
+    source: Source,
+    target: Target,
+    folds: Fold,
 ) -> PyTree:
-    source = source._replace(require_valid=cache(source.require_valid))
-    kept, sums, _ = _follow(*prepare(plan, program), settings, source, folds)
+    plan, program = prepare(plan, program)
+    source = Source(source.stage, cache(source.require_valid))
+
+    def run_route(route: Route, is_last: bool, folds: Fold) -> _Result:
+        inputs = program, settings, *source.stage(route)
+        compiled = _compiled(target.on_cpu, target.dtype, is_brief=len(plan) == 1)
+        return _run_batches(compiled, route, is_last, target, inputs, folds, source.require_valid)
+
+    kept, sums, _ = _follow(plan, run_route, folds)
     return kept if sums is None else Pooled(kept, sums)
 
 
-def _follow(
-    plan: tuple[Route, ...], program: Program, settings: Settings, source: Source, folds: Fold
-) -> _Result:
+def _follow(plan: tuple[Route, ...], run_route: Callable[..., _Result], folds: Fold) -> _Result:
     """Fit on the first route, and leave the folds that it does not trust to the others."""
-    result = _run_route(plan[0], len(plan) == 1, program, settings, source, folds)
+    result = run_route(plan[0], len(plan) == 1, folds)
     if len(plan) == 1 or result.trusted.all():
         return result
     doubted = np.flatnonzero(~result.trusted)
-    refit = _follow(plan[1:], program, settings, source, Fold(*(part[doubted] for part in folds)))
+    refit = _follow(plan[1:], run_route, Fold(*(part[doubted] for part in folds)))
     kept = jax.tree.map(partial(_replace_rows, doubted), result.kept, refit.kept)
     return _Result(kept, _add(result.sums, refit.sums), result.trusted)
 
 
-def _run_route(
-    route: Route, is_last: bool, program: Program, settings: Settings, source: Source, folds: Fold
+def _run_batches(
+    compiled: Any,
+    route: Route,
+    is_last: bool,
+    target: Target,
+    inputs: tuple,
+    folds: Fold,
+    on_doubt: Callable[[], None],
 ) -> _Result:
     n_folds, size = len(folds.number), route.batch_size
     folds, starts = repeat_last(folds, size), range(0, n_folds, size)
-    inputs = program, settings, *source.stage(route)
-    if len(starts) > 2 or not source.on_cpu:
+    if len(starts) > 2:
         inputs = jax.tree.map(_put_if_large, inputs)
-    run = _compiled(source.on_cpu)
 
     def arguments(start: int) -> tuple:
         batch = folds if len(starts) == 1 else Fold(*(part[start : start + size] for part in folds))
-        everything = *inputs, batch, np.int32(n_folds - start)
-        return route, is_last, source.to_numpy, pack(everything, np)
+        return route, is_last, target, pack((*inputs, batch, np.int32(n_folds - start)), np)
+
+    def launch(start: int) -> Any:
+        return compiled(*arguments(start))
 
     def finish(_: int) -> tuple[PyTree, np.ndarray]:
         nonlocal sums
         output = next(outputs)
-        kept, terms, trusted = unpack(output, np.asarray) if source.to_numpy else output
+        kept, terms, trusted = unpack(output, np.asarray) if target.to_numpy else output
         if not (trusted := np.asarray(trusted)).all():
-            source.require_valid()
+            on_doubt()
         sums = terms if sums is None else _add(sums, terms)
         return kept, trusted
 
-    def launch(start: int) -> Any:
-        return run(*arguments(start))
-
-    overlaps = len(starts) > 1 and source.on_cpu and not _calls_lapack(*arguments(0))
     sums = None
+    overlaps = len(starts) > 1 and target.on_cpu and not _calls_lapack(compiled, *arguments(0))
     outputs = overlapped(launch, starts) if overlaps else (launch(start) for start in starts)
     with closing(outputs):
         kept, trusted = join(map_with_progress(finish, starts), n_folds)
     return _Result(kept, sums, trusted)
 
 
-def _fit_batch(route: Route, is_last: bool, packs: bool, arguments: Packed) -> Any:
-    *inputs, n_real = unpack(arguments)
-    kept, trusted = attempt(route, *inputs)
+def _fit_batch(route: Route, is_last: bool, target: Target, arguments: Packed) -> Any:
+    program, settings, data, shared, batch, n_real = unpack(arguments)
+    # A route may work in a wider type than the caller's.
+    program, settings = _convert((program, settings), target.dtype, data.weight.dtype)
+    kept, trusted = attempt(route, program, settings, data, shared, batch)
     sums = None
     if isinstance(kept, Pooled):
         is_real = jnp.arange(len(trusted), dtype=n_real.dtype) < n_real
         kept, sums = kept.kept, pool(kept.terms, is_real & (trusted | is_last))
-    return pack((kept, sums, trusted), jnp) if packs else (kept, sums, trusted)
+    result = _convert((kept, sums, trusted), data.weight.dtype, target.dtype)
+    return pack(result, jnp) if target.to_numpy else result
+
+
+def _convert(tree: PyTree, old: np.dtype, new: np.dtype) -> PyTree:
+    if old == new:
+        return tree
+    return jax.tree.map(lambda leaf: leaf.astype(new) if leaf.dtype == old else leaf, tree)
 
 
 @cache
-def _compiled(on_cpu: bool) -> Any:
-    options = _CPU_OPTIONS if on_cpu else None
-    return jax.jit(_fit_batch, static_argnums=(0, 1, 2), compiler_options=options)
+def _compiled(on_cpu: bool, dtype: np.dtype, is_brief: bool) -> Any:
+    """`_fit_batch`. On a CPU, these options halve the time to compile it."""
+    options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+    if jax.__version_info__ < (0, 11):
+        options["xla_cpu_use_fusion_emitters"] = False
+    if dtype == np.float64:  # One kernel for a short sum, not three. Float32 needs their digits.
+        options["xla_disable_hlo_passes"] = "tree_reduction_rewriter"
+    if is_brief:
+        options["xla_backend_optimization_level"] = 1
+    return jax.jit(
+        _fit_batch, static_argnums=(0, 1, 2), compiler_options=options if on_cpu else None
+    )
 
 
-def _calls_lapack(route: Route, is_last: bool, packs: bool, arguments: Packed) -> bool:
+def _calls_lapack(compiled: Any, route: Route, is_last: bool, target: Target, rest: Packed) -> bool:
     """JAX's batched calls to LAPACK deadlock when two programs make them at once."""
-    key = route, arguments.structure, arguments.kinds, tuple(map(np.shape, arguments.loose))
+    key = route, rest.structure, rest.kinds, tuple(map(np.shape, rest.loose))
     if key not in _CALLS_LAPACK:
-        lowered = _compiled(True).lower(route, is_last, packs, arguments)
-        _CALLS_LAPACK[key] = "@lapack" in lowered.as_text()
+        _CALLS_LAPACK[key] = "@lapack" in compiled.lower(route, is_last, target, rest).as_text()
     return _CALLS_LAPACK[key]
 
 

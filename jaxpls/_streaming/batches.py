@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import Float, Shaped
 
-from .._boundary import staging
+from .._boundary import padding
 from .._boundary.checks import is_traced, read_count, require_finite, require_same_rows
 from .._boundary.display import Names
 from .._boundary.options import non_negative, read_vector
@@ -47,7 +47,7 @@ class Rows(NamedTuple):
         arrays = list(self)
         if isinstance(self.x, np.ndarray):
             n_rows = _padded_length(*self.x.shape)
-            arrays = [staging.pad_rows(np.asarray(a), n_rows, np.dtype(float)) for a in arrays]
+            arrays = [padding.pad_rows(np.asarray(a), n_rows, np.dtype(float)) for a in arrays]
         with Mode.HOST.computing():
             return jax.tree.map(np.asarray, scatter_of_rows(*arrays, _PRODUCT_ROWS))
 
@@ -155,9 +155,9 @@ def _finite_rows(table: Table, rows: slice) -> AnyArray:
 
 
 def _piece_rows(width: int) -> int:
-    return staging.round_up(max(_PIECE_ELEMENTS // width, _PRODUCT_ROWS), 1)
+    return padding.round_up(max(_PIECE_ELEMENTS // width, _PRODUCT_ROWS), 1)
 
 
 def _padded_length(n: int, p: int) -> int:
     """Few lengths, so that batches of ever-changing size share programs."""
-    return staging.round_up(max(n, 256), 1 if n * p <= 2**18 else 3)
+    return padding.round_up(max(n, 256), 1 if n * p <= 2**18 else 3)

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .._boundary import staging
+from .._boundary import padding
 from .._boundary.checks import is_traced, read_count
 from .._boundary.fit import warn_unless_converged
 from .._boundary.model import PLSModel
@@ -83,7 +83,7 @@ class Fitter(NamedTuple):
             valid &= moments.n_samples >= 2
             return jax.tree.map(lambda part: _nan_unless(valid, part), estimates.first(count))
         with Mode.HOST.computing():
-            capacity = staging.padded_components(count)
+            capacity = padding.padded_components(count)
             result = fit_scatter(moments.scatter, method, scalings, capacity, np.int32(count))
             estimates, in_range = jax.tree.map(np.asarray, result)
         if not in_range:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import jaxpls
-from jaxpls._boundary import problem
+from jaxpls._boundary import sweeps
 
 
 class Card(SimpleNamespace):
@@ -19,7 +19,7 @@ class Card(SimpleNamespace):
 @pytest.fixture(autouse=True)
 def plan_for_a_gpu(monkeypatch):
     card = Card(platform="gpu", memory_stats=lambda: {"bytes_limit": 6e10, "bytes_in_use": 0})
-    monkeypatch.setattr(problem, "device_of", lambda *tables: card)
+    monkeypatch.setattr(sweeps, "device_of", lambda *tables: card)
 
 
 def lowered(function, n, p, q, dtype):

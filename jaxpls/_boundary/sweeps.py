@@ -1,0 +1,90 @@
+"""Hand a problem to the engine: pad it, plan its routes, and run it now or under a trace."""
+
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import PyTree
+
+from .._operators.columns import Scaling
+from .._operators.dataset import Fold
+from .._operators.training_set import Route
+from .._resampling.eager import Source, Target, sweep_eagerly
+from .._resampling.folds import Splits
+from .._resampling.sweep import Program, Settings, Summarise, sweep_traced
+from . import padding, staging
+from .meshes import has_split_rows, run_on_mesh, sharding_of
+from .placement import Mode, device_of
+from .planning import Workload, most_stacked, plan_routes
+from .problem import Problem
+
+
+def sweep(
+    problem: Problem, summarise: Summarise, splits: Splits, n_components: int, keeps_vectors: bool
+) -> PyTree:
+    """Fit each fold. The stacked summaries may be padded with components and held rows."""
+    device, sharding = device_of(problem.x, problem.y), sharding_of(problem.x.values)
+    is_eager = problem.mode is not Mode.TRACED and sharding is None
+    folds, n_rows, capacity, count = _padded(problem, splits.folds, n_components, device)
+    method, center, scale, scale_y = problem.options
+    (_, p, q), (n_folds, n_removed) = problem.shape, folds.amount.shape
+    work = Workload(
+        *(n_rows, p, q, capacity, n_folds, n_removed),
+        splits.n_covering,
+        keeps_vectors,
+        problem.dtype,
+        problem.has_holes,
+        has_split_rows(problem.x.values),
+        method.reads_loadings,
+        is_on_host=is_eager and device.platform == "cpu" and device == device_of(),
+    )
+    plan = plan_routes(work, device)
+    program = Program(summarise, capacity, sharding is not None and not work.has_split_rows)
+    scalings = Scaling(center, scale, problem.feature_weight), Scaling(center, scale_y, None)
+    settings = Settings(method, scalings, count)
+    if is_eager:
+        return _run_now(problem, work, device, plan, program, settings, folds)
+
+    problem.require_finite_x()
+    most = most_stacked(work, device) if sharding is None else None
+    run = partial(sweep_traced, plan, program, settings, folds=folds, most_stacked=most)
+    arrays = tuple(jnp.asarray(array, problem.dtype) for array in problem.arrays)
+    return run(arrays) if sharding is None else run_on_mesh(run, arrays, sharding)
+
+
+def _padded(
+    problem: Problem, folds: Fold, n_components: int, device: Any
+) -> tuple[Fold, int, int, Any]:
+    """The folds, the row count, the room for components, and their count if that is traced."""
+    n, p, _ = problem.shape
+    if problem.mode is not Mode.HOST:
+        return folds, n, max(n_components, 1), None
+    if device.platform == "cpu":
+        n_rows, count = padding.padded_rows(n, p), np.int32(n_components)
+        capacity = padding.padded_components(n_components)
+    else:  # On a GPU, a loop of unknown length would report to the host at each step.
+        n_rows, capacity, count = padding.padded_rows_off_cpu(n, p), max(n_components, 1), None
+    return padding.padded_folds(folds, n, n_rows), n_rows, capacity, count
+
+
+def _run_now(
+    problem: Problem,
+    work: Workload,
+    device: Any,
+    plan: tuple[Route, ...],
+    program: Program,
+    settings: Settings,
+    folds: Fold,
+) -> PyTree:
+    stage = staging.stage_on_host if work.is_on_host else staging.stage_on_device
+    source = Source(
+        lambda route: stage(route, problem.arrays, folds, work.n, problem.dtype),
+        problem.require_finite_x,
+    )
+    target = Target(device.platform == "cpu", problem.mode is not Mode.JAX, problem.dtype)
+    widens = plan[0].shares_work and problem.dtype != np.float64
+    with jax.enable_x64(True) if widens else nullcontext():
+        return sweep_eagerly(plan, program, settings, source, target, folds)
