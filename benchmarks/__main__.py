@@ -9,8 +9,11 @@ from . import machine, suites
 from .accuracy import accuracy_suite
 from .comparison import LEGEND
 from .gpu import gpu_suite
+from .growth import growth_suite
 from .race import Track
+from .startup import startup_suite
 from .stream import stream_suite
+from .survey import survey_suite
 from .workers import Worker
 
 DEFAULT_SUITES = {
@@ -19,8 +22,9 @@ DEFAULT_SUITES = {
     "predict": suites.predict_suite,
     "resampling": suites.resampling_suite,
     "many": suites.many_suite,
-    "methods": suites.methods_suite,
-    "interfaces": suites.interfaces_suite,
+    "survey": survey_suite,
+    "startup": startup_suite,
+    "growth": growth_suite,
     "memory": suites.memory_suite,
     "accuracy": accuracy_suite,
 }
@@ -39,7 +43,7 @@ def read_arguments() -> argparse.Namespace:
     parser.add_argument("--only", default="", metavar="TEXT", help="rows whose label has this text")
     parser.add_argument("--quick", action="store_true", help="only peers that can plausibly win")
     parser.add_argument("--tiny", action="store_true", help="tiny shapes, to check the harness")
-    parser.add_argument("--seed", type=int, default=0, help="draws the nearby shapes")
+    parser.add_argument("--seed", type=int, default=0, help="draws the shapes that vary")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.suites if name not in SUITES]:
         parser.error(f"there is no suite {unknown[0]!r}. Choose from {', '.join(SUITES)}.")

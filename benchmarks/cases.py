@@ -48,3 +48,6 @@ class Case(NamedTuple):
     peers: Sequence[Contender] = ()
     least_work: Sequence[Work] = ()
     """What each known algorithm must do at the least. The fastest sets the floor."""
+
+    def floor(self, rates: Work) -> float:
+        return min(work.seconds(rates) for work in self.least_work)

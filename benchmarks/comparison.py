@@ -34,10 +34,8 @@ def compare(track: Track, title: str, note: str, cases: Iterable[Case]) -> None:
         except RuntimeError as error:
             track.report_failure(case.label, error)
             continue
-        floors = [work.seconds(track.cpu_rates) for work in case.least_work]
         cells = [case.label, tables.duration(ours.seconds), tables.duration(ours.first)]
-        cells += [tables.memory(ours.peak_bytes)]
-        cells += [tables.duration(min(floors)) if floors else tables.ABSENT]
+        cells += [tables.memory(ours.peak_bytes), tables.duration(case.floor(track.cpu_rates))]
         peers = track.race(case.shape, case.peers)
         if peers and math.isfinite((best := peers[0]).seconds):
             ratios[case.label] = best.seconds / ours.seconds

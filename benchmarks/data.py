@@ -21,6 +21,10 @@ class Shape(NamedTuple):
         precision = "" if self.dtype == "float64" else f", {self.dtype}"
         return f"{self.n} x {self.p}, q={self.q}, A={self.components}{precision}"
 
+    @property
+    def x_bytes(self) -> int:
+        return self.n * self.p * np.dtype(self.dtype).itemsize
+
     def tiny(self) -> "Shape":
         return Shape(40, min(self.p, 12), min(self.q, 3), min(self.components, 3), self.dtype)
 

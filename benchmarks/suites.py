@@ -3,10 +3,8 @@
 import numpy as np
 
 from .comparison import compare
-from .machine import installed
 from .race import Track
-from .tasks import cv, fit, many, methods, predict, resampling
-from .tasks.interfaces import FRAMES, JAX_ARRAYS, JIT, NUMPY
+from .tasks import cv, fit, many, predict, resampling
 
 CV_SHAPES = [
     (60, 401, 1, 10, "loo"),
@@ -78,33 +76,6 @@ def many_suite(track: Track) -> None:
     count = 10 if track.tiny else 10_000
     cases = [many.case(track.sized(*shape), count) for shape in [(50, 10, 1, 3), (100, 20, 3, 5)]]
     compare(track, "Many small models", "One jitted vmap, beside ikpls's JAX.", cases)
-
-
-def methods_suite(track: Track) -> None:
-    """Cross-validation of each method, and with missing cells."""
-    cases = [
-        methods.case(name, cv.Job(track.sized(500, 200, method.n_targets, 5), 10))
-        for name, method in methods.METHODS.items()
-    ]
-    note = (
-        "Beside a NumPy loop, and a library where one has the method. With missing cells, the loop "
-        "projects held-out rows where jaxpls regresses their scores, so the answers differ."
-    )
-    compare(track, "Methods", note, cases)
-
-
-def interfaces_suite(track: Track) -> None:
-    """The same fit and cross-validation through each interface, and in float32."""
-    shape = track.sized(2000, 300, 3, 10)
-    narrow = shape._replace(dtype="float32")
-    interfaces = [NUMPY, JAX_ARRAYS, JIT, *filter(installed, FRAMES)]
-    cases = [
-        *(fit.case(shape, interface) for interface in (*interfaces, fit.ESTIMATOR)),
-        fit.case(narrow),
-        *(cv.case(cv.Job(shape, 10), interface) for interface in interfaces),
-        cv.case(cv.Job(narrow, 10)),
-    ]
-    compare(track, "Interfaces", "The peers always get NumPy arrays.", cases)
 
 
 def memory_suite(track: Track) -> None:

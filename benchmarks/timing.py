@@ -3,6 +3,7 @@
 import _thread
 import io
 import math
+import re
 import resource
 import sys
 import threading
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import psutil
 
 from .cases import IKPLS_JAX, Call, Contender
 from .data import read_data
@@ -31,6 +33,7 @@ class Timing(NamedTuple):
     peak_bytes: float = math.nan
     answer: np.ndarray | None = None
     stopped_after: float = math.nan
+    extra_bytes: float = math.nan
 
 
 def time_contender(contender: Contender, folder: Path, limit: float, budget: float) -> Timing:
@@ -54,7 +57,18 @@ def time_contender(contender: Contender, folder: Path, limit: float, budget: flo
             runs.append(_run(call, recompiles)[1:])
             spent += runs[-1][0]
     as_called, seconds = np.min(runs, axis=0) / contender.share
-    return Timing(contender, seconds, as_called, first, peak_bytes(), answer[:COMPARED_ROWS])
+    timing = Timing(contender, seconds, as_called, first, peak_bytes(), answer[:COMPARED_ROWS])
+    if contender.library == "jaxpls" and budget and sys.platform == "linux":
+        return timing._replace(extra_bytes=_extra_bytes(call))
+    return timing
+
+
+def _extra_bytes(call: Call) -> float:
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak to the present.
+    before = psutil.Process().memory_info().rss
+    call()
+    peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+    return max(1024 * int(peak) - before, 0)
 
 
 def peak_bytes() -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from ..cases import IKPLS, IKPLS_JAX, Call, Case, Contender
 from ..data import Shape, fold_labels, splits
 from . import fit, peers
-from .interfaces import NUMPY, labelled, through
+from .interfaces import ESTIMATOR, NUMPY, labelled, preload, through
 
 CPU_BATCH_ELEMENTS = 2**22
 
@@ -146,14 +146,19 @@ def _other_peers(job: Job) -> list[Contender]:
     return others
 
 
-def _jaxpls(job: Job, interface: str, X: np.ndarray, Y: np.ndarray) -> Call:
+def cross_validate(interface: str, job: Job, X: Any, Y: Any, **options: Any) -> Any:
+    """The estimator that cross-validates also fits the model that it chooses."""
     import jaxpls
 
-    def press(X: Any, Y: Any) -> Any:
-        count = job.shape.components
-        return jaxpls.cross_validate(X, Y, count, cv=job.folds, scale=job.scale).press[1:]
+    options |= {"max_components": job.shape.components, "cv": job.folds, "scale": job.scale}
+    if interface == ESTIMATOR:
+        return jaxpls.sklearn.PLS(n_repeats=1, **options).fit(X, Y).selection_.cv
+    return jaxpls.cross_validate(X, Y, **options)
 
-    return through(interface, press, X, Y)
+
+def _jaxpls(job: Job, interface: str, X: np.ndarray, Y: np.ndarray) -> Call:
+    preload(interface)
+    return through(interface, lambda X, Y: cross_validate(interface, job, X, Y).press[1:], X, Y)
 
 
 def _ikpls(job: Job, way: Ikpls, n_jobs: int, X: np.ndarray, Y: np.ndarray) -> Call:

@@ -8,9 +8,7 @@ import numpy as np
 from ..cases import IKPLS, IKPLS_JAX, Call, Case, Contender, Work
 from ..data import Shape
 from . import peers
-from .interfaces import NUMPY, labelled, through
-
-ESTIMATOR = "scikit-learn estimator"
+from .interfaces import ESTIMATOR, NUMPY, labelled, through
 
 
 def case(shape: Shape, interface: str = NUMPY) -> Case:

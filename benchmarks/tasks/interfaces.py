@@ -8,13 +8,13 @@ import numpy as np
 
 from ..cases import Call
 
-NUMPY, JAX_ARRAYS, JIT = "NumPy", "JAX arrays", "jit"
+NUMPY, JAX_ARRAYS, JIT, ESTIMATOR = "NumPy", "JAX arrays", "jit", "estimator"
 FRAMES = "pandas", "polars"
 
 
 def through(interface: str, job: Callable[[Any, Any], Any], X: np.ndarray, Y: np.ndarray) -> Call:
     """`job(X, Y)`, with the data already in the form that such a user has it in."""
-    if interface == NUMPY:
+    if interface in (NUMPY, ESTIMATOR):
         return lambda: np.asarray(job(X, Y))
     if interface in FRAMES:
         frames = [import_module(interface).DataFrame(block) for block in (X, Y)]
@@ -25,6 +25,11 @@ def through(interface: str, job: Callable[[Any, Any], Any], X: np.ndarray, Y: np
     arrays = jax.block_until_ready(jax.device_put((X, Y)))
     job = jax.jit(job) if interface == JIT else job
     return lambda: jax.block_until_ready(job(*arrays))
+
+
+def preload(interface: str) -> Any:
+    """Import before the clock starts."""
+    return import_module("jaxpls.sklearn" if interface == ESTIMATOR else "jaxpls")
 
 
 def labelled(text: str, interface: str) -> str:

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..cases import Call, Case, Contender
-from . import cv, loops
+from . import cv, fit, loops
+from .interfaces import NUMPY, labelled, preload, through
 
 MISSING, MISSING_SHARE = 'missing="skip"', 0.05
 KEPT = 10
@@ -32,7 +33,7 @@ METHODS = {
 }
 
 
-def case(name: str, job: cv.Job) -> Case:
+def case(name: str, job: cv.Job, interface: str = NUMPY) -> Case:
     method, count = METHODS[name], job.shape.components
     if method.loop is None:  # OPLS predicts as PLS does, so the fastest PLS is its peer.
         peers = cv.ikpls_peers(job)
@@ -40,26 +41,27 @@ def case(name: str, job: cv.Job) -> Case:
         peers = [Contender(LOOP, "", partial(_refit, name, job, partial(method.loop, count)))]
     if method.estimator:
         peers.append(Contender("scikit-learn", "", partial(_sklearn, name, job), guess=0.05))
-    return Case(
-        f"{name} {job}", job.shape, Contender("jaxpls", "", partial(_ours, name, job)), peers
-    )
+    ours = Contender("jaxpls", "", partial(_ours, name, job, interface))
+    least_work = fit.least_work(job.shape, job.n_folds)
+    return Case(labelled(f"{name} {job}", interface), job.shape, ours, peers, least_work)
 
 
 def _with_holes(X: np.ndarray) -> np.ndarray:
     return np.where(np.random.default_rng(0).random(X.shape) < MISSING_SHARE, np.nan, X)
 
 
-def _ours(name: str, job: cv.Job, X: np.ndarray, Y: np.ndarray) -> Call:
+def _ours(name: str, job: cv.Job, interface: str, X: np.ndarray, Y: np.ndarray) -> Call:
     import jaxpls
 
+    preload(interface)
     options: dict[str, Any]
     if name == MISSING:
         X, options = _with_holes(X), {"missing": "skip"}
     else:
         options = {"method": jaxpls.Sparse(KEPT) if name == "Sparse" else getattr(jaxpls, name)()}
     curve = "score_correlation" if METHODS[name].estimator else "press"
-    run = partial(jaxpls.cross_validate, X, Y, job.shape.components, cv=job.folds, **options)
-    return lambda: getattr(run(), curve)[1:]
+    run = partial(cv.cross_validate, interface, job, **options)
+    return through(interface, lambda X, Y: getattr(run(X, Y), curve)[1:], X, Y)
 
 
 def _refit(name: str, job: cv.Job, measure: Callable[..., Any], X: Any, Y: Any) -> Call:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..cases import IKPLS, IKPLS_JAX, Call, Case, Contender
+from ..cases import IKPLS, IKPLS_JAX, Call, Case, Contender, Work
 from ..data import Shape, fold_labels, splits
 from . import cv, fit, peers
-from .interfaces import NUMPY, labelled, through
+from .interfaces import ESTIMATOR, NUMPY, labelled, preload, through
 
 LOOPED = 100
 """A peer's loop is timed on so many resamples, and scaled up."""
@@ -35,7 +35,10 @@ def permutation_case(shape: Shape, count: int, interface: str = NUMPY) -> Case:
     ]
     ours = Contender("jaxpls", "", partial(_permutation_test, shape, count, interface))
     label = labelled(f"{count} permutations of {job}", interface)
-    return Case(label, shape, ours, loops, fit.least_work(shape, count * N_FOLDS))
+    n_fits, (n, p, q, a, _) = count * N_FOLDS, shape
+    # On the principal axes of a fold, a component needs no product with X.
+    on_axes = Work(min(n, p) * (N_FOLDS * n * p + n_fits * (n * q + a * (a + q))), n * p)
+    return Case(label, shape, ours, loops, [on_axes, *fit.least_work(shape, n_fits)])
 
 
 def permutation_jax_peers(shape: Shape, count: int, interface: str) -> list[Contender]:
@@ -50,7 +53,7 @@ def permutation_jax_peers(shape: Shape, count: int, interface: str) -> list[Cont
     ]
 
 
-def bootstrap_case(shape: Shape, count: int) -> Case:
+def bootstrap_case(shape: Shape, count: int, interface: str = NUMPY) -> Case:
     """The libraries draw different rows, so the answer is the estimate from all rows."""
     looped = min(count, 5 * LOOPED)
     loops = [
@@ -64,12 +67,12 @@ def bootstrap_case(shape: Shape, count: int) -> Case:
         for algorithm in (1, 2)
         for n_jobs in peers.JOB_COUNTS
     ]
-    ours = Contender("jaxpls", "", partial(_bootstrap, shape, count))
-    label = f"{count} bootstrap draws of {shape}"
+    ours = Contender("jaxpls", "", partial(_bootstrap, shape, count, interface))
+    label = labelled(f"{count} bootstrap draws of {shape}", interface)
     return Case(label, shape, ours, loops, fit.least_work(shape, count))
 
 
-def selection_case(shape: Shape) -> Case:
+def selection_case(shape: Shape, interface: str = NUMPY) -> Case:
     """Ten repeats of five folds. The answer is PRESS. ikpls is spared the final fit."""
     job = cv.Job(shape, N_FOLDS)
     loops = [
@@ -86,8 +89,14 @@ def selection_case(shape: Shape) -> Case:
     n_fits = N_FOLDS * N_REPEATS
     guess = n_fits * (2 * peers.guess_nipals_fit(shape) + 0.02)
     loops.append(Contender("process-improve", "", partial(_process_improve, shape), guess))
-    ours = Contender("jaxpls", "", partial(_select, shape))
-    return Case(f"selection on {shape}", shape, ours, loops, fit.least_work(shape, n_fits))
+    ours = Contender("jaxpls", "", partial(_select, shape, interface))
+    return Case(
+        labelled(f"selection on {shape}", interface),
+        shape,
+        ours,
+        loops,
+        fit.least_work(shape, n_fits),
+    )
 
 
 def _orders(n: int, count: int) -> np.ndarray:
@@ -102,16 +111,27 @@ def _permutation_test(shape: Shape, count: int, interface: str, X: Any, Y: Any) 
     return through(interface, lambda X, Y: test(X, Y, shape.components).null, X, Y)
 
 
-def _bootstrap(shape: Shape, count: int, X: np.ndarray, Y: np.ndarray) -> Call:
+def _bootstrap(shape: Shape, count: int, interface: str, X: np.ndarray, Y: np.ndarray) -> Call:
     import jaxpls
 
-    return lambda: jaxpls.bootstrap(X, Y, shape.components, count).coef.estimate
+    def estimate(X: Any, Y: Any) -> Any:
+        result = jaxpls.bootstrap(X, Y, shape.components, count)
+        return result.coef.estimate + 0 * result.coef.lower  # Or jit would skip the draws.
+
+    return through(interface, estimate, X, Y)
 
 
-def _select(shape: Shape, X: np.ndarray, Y: np.ndarray) -> Call:
-    import jaxpls
+def _select(shape: Shape, interface: str, X: np.ndarray, Y: np.ndarray) -> Call:
+    library = preload(interface)
 
-    return lambda: jaxpls.select_n_components(X, Y, shape.components).cv.press[1:]
+    def press(X: Any, Y: Any) -> Any:
+        if interface == ESTIMATOR:
+            choice = library.PLS(max_components=shape.components).fit(X, Y).selection_
+        else:
+            choice = library.select_n_components(X, Y, shape.components)
+        return choice.cv.press[1:] + 0 * choice.model.coef.sum()  # Or jit would skip the model.
+
+    return through(interface, press, X, Y)
 
 
 def _loop(step: Callable[[np.ndarray], Any], items: np.ndarray, n_jobs: int) -> Call:
