@@ -24,8 +24,8 @@ def route(request, monkeypatch):
         if request.param == "data" or not (work.dtype == np.float64 or work.is_on_host):
             return fallbacks
         if request.param == "covariance" or work.n_removed == 0:
-            return CovarianceRoute(size, 16, work.dtype), *fallbacks
-        return FoldCovarianceRoute(size, 16, work.dtype, work.n_covering), *fallbacks
+            return CovarianceRoute(size, 16, input_type=work.dtype), *fallbacks
+        return FoldCovarianceRoute(size, 16, work.n_covering, input_type=work.dtype), *fallbacks
 
     monkeypatch.setattr(sweeps, "plan_routes", plan)
     return request.param

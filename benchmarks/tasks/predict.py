@@ -30,8 +30,7 @@ def _jaxpls(interface: str, count: int, n_rows: int, member: str, X: Any, Y: Any
         model = library.PLSRegression(count).fit(*training)
     else:
         model = library.fit(*training, count)
-    apply = getattr(model, member)
-    return through(interface, lambda X, _: apply(X), X[:n_rows], Y[:n_rows])
+    return through(interface, lambda X, _: getattr(model, member)(X), X[:n_rows], Y[:n_rows])
 
 
 def _sklearn(count: int, n_rows: int, member: str, X: np.ndarray, Y: np.ndarray) -> Call:

@@ -29,6 +29,7 @@ class Workload(NamedTuple):
     has_holes: bool = False
     has_split_rows: bool = False
     reads_loadings: bool = False
+    iterates: bool = False
     is_on_host: bool = False
     """Whether NumPy can read the data now, and so sum its products in float64."""
 
@@ -57,6 +58,7 @@ class Machine(NamedTuple):
 
 
 _CPU = Machine(8e10, 6e9, 1e-4, 1e6, 4e7, 2**18, N_AT_ONCE)
+_HOST_SECONDS_PER_SUM = 3e-5
 
 
 def plan_routes(work: Workload, device: Any) -> tuple[Route, ...]:
@@ -105,9 +107,14 @@ def _on_data(work: Workload, machine: Machine) -> tuple[float, tuple[Route, ...]
         size = _batch_size(work, machine, _data_state(work) + n * p)
         return private_seconds, (PrivateDataRoute(size, *common),)
 
-    # Each batch reads all of X. If the cache does not hold it, that is worth spreading further.
-    is_cached = n * p <= machine.batch_elements
-    size = _batch_size(work, machine, _data_state(work), 32 if is_cached else 128, is_cached)
+    # Folds share each reading of X, which is worth more the larger X is beside their own state.
+    # An iteration goes on until the slowest fold of its batch has converged.
+    state, is_cached = (
+        _data_state(work) + 64 * work.iterates * q * p,
+        n * p <= machine.batch_elements,
+    )
+    least = min(8 * n * p // state, 32 if is_cached else 128)
+    size = _batch_size(work, machine, state, least, splits=is_cached)
     data = DataRoute(
         size,
         *common,
@@ -133,11 +140,14 @@ def _on_covariance(work: Workload, machine: Machine) -> Iterator[tuple[float, Ro
     if not (work.has_split_rows and m == n):
         size = _batch_size(work, machine, vectors + 2 * m * (p + q), least=32)
         each = machine.products(p, p, size) / size + machine.stream(2 * m * p)
-        yield sums(n) + own_work + n_folds * a * each, CovarianceRoute(size, block_rows, work.dtype)
+        start = machine.products(m, p, 4 * q) + machine.stream(6 * m * (p + q))
+        route = CovarianceRoute(size, block_rows, input_type=work.dtype)
+        yield sums(n) + own_work + n_folds * (start + a * each), route
     if m > 1 and n_folds * gram <= machine.memory_elements:
         size = _batch_size(work, machine, vectors + gram + (a + 3 * q) * m)
         seconds = own_work + n_folds * (sums(m) + machine.stream((a + 2) * gram))
-        route = FoldCovarianceRoute(size, block_rows, work.dtype, work.n_covering)
+        seconds += n_folds * work.is_on_host * _HOST_SECONDS_PER_SUM
+        route = FoldCovarianceRoute(size, block_rows, work.n_covering, input_type=work.dtype)
         yield seconds + (0 if work.n_covering else sums(n)), route
 
 
@@ -147,9 +157,12 @@ def _batch_size(
     """Equal batches of folds that each have `state` elements, and that keep the cores busy."""
     fitting = min(max(machine.batch_elements / state, least), machine.memory_elements / state)
     n_folds = work.n_folds if work.n_folds <= 16 else round_up(work.n_folds, 4)
+    if 32 < fitting < n_folds:  # Matrix products fill their registers 32 folds at a time.
+        fitting -= fitting % 32
     n_batches = -(-n_folds // max(int(fitting), 1))
     seconds = machine.stream(work.n_components * n_folds * state)
-    if n_batches > 1 or (splits and n_folds > 16 and seconds > 3 * machine.negligible_seconds):
+    is_long = seconds > (3 if n_folds > 16 else 20) * machine.negligible_seconds
+    if n_batches > 1 or (splits and is_long):
         n_batches += -n_batches % machine.n_at_once
     return -(-n_folds // n_batches)
 

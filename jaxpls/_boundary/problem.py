@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
@@ -67,6 +68,8 @@ class Problem:
 
     def keep(self, values: Any) -> AnyArray:
         """A copy for a result to hold, of the kind that this call returns."""
+        if self.mode is Mode.TRACED:  # XLA would fold whatever follows from a constant, slowly.
+            return jax.lax.optimization_barrier(jnp.asarray(values))
         return jnp.asarray(values) if self.mode.follows_jax else np.array(values)
 
     def require_finite_x(self) -> None:

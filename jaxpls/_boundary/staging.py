@@ -17,17 +17,17 @@ def stage_on_host(
     route: Route, arrays: tuple[AnyArray, ...], folds: Fold, n_rows: int, dtype: np.dtype
 ) -> tuple[Dataset, PyTree]:
     """For `arrays` = (X, Y, weights) that NumPy and XLA can both read."""
-    dtype = np.dtype(np.float64) if route.shares_work else dtype
+    dtype = dtype if route.input_type is None else np.dtype(np.float64)
     x, y = (_in_place(np.asarray(block), route.wants_shift, dtype) for block in arrays[:2])
     weight = pad_rows(np.asarray(arrays[2]), n_rows, dtype)
     # One fit from sums of products reads each row once, so it needs no copy of the data.
     keeps_rows = not route.shares_work or folds.held.size or folds.removed.size
     if keeps_rows:
         x, y = _copied(x, n_rows), _copied(y, n_rows)
-    shared = route.share(Dataset(x, y, weight[: len(arrays[2])]), folds)  # type: ignore
+    shared = route.share(Dataset(x, y, weight[: len(arrays[2])]), folds)
     if not keeps_rows:
         x, y = (block._replace(values=block.shift[None]) for block in (x, y))
-    return Dataset(x, y, weight), shared  # type: ignore
+    return Dataset(x, y, weight), shared
 
 
 def _in_place(values: Shaped[np.ndarray, "n p"], shifted: bool, dtype: np.dtype) -> Stored:
@@ -56,7 +56,7 @@ def stage_on_device(
 
     x, y = (_store(ready(block), route.wants_shift, dtype) for block in arrays[:2])
     weight = np.asarray(arrays[2]) if n_rows > len(arrays[2]) else arrays[2]
-    data = Dataset(x, y, ready(weight))  # type: ignore
+    data = Dataset(x, y, ready(weight))
     return data, _share(route, data, folds) if route.shares_work else None
 
 

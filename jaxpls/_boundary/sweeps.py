@@ -27,8 +27,9 @@ def sweep(
 ) -> PyTree:
     """Fit each fold. The stacked summaries may be padded with components and held rows."""
     device, sharding = device_of(problem.x, problem.y), sharding_of(problem.x.values)
-    is_eager = problem.mode is not Mode.TRACED and sharding is None
     folds, n_rows, capacity, count = _padded(problem, splits.folds, n_components, device)
+    if problem.has_holes and folds.held.size:  # Filling holes costs the cube of the capacity.
+        capacity = max(n_components, 1)
     method, center, scale, scale_y = problem.options
     (_, p, q), (n_folds, n_removed) = problem.shape, folds.amount.shape
     work = Workload(
@@ -39,13 +40,14 @@ def sweep(
         problem.has_holes,
         has_split_rows(problem.x.values),
         method.reads_loadings,
-        is_on_host=is_eager and device.platform == "cpu" and device == device_of(),
+        method.iterates and q > 1,
+        is_on_host(problem),
     )
     plan = plan_routes(work, device)
     program = Program(summarise, capacity, sharding is not None and not work.has_split_rows)
     scalings = Scaling(center, scale, problem.feature_weight), Scaling(center, scale_y, None)
     settings = Settings(method, scalings, count)
-    if is_eager:
+    if _is_eager(problem):
         return _run_now(problem, work, device, plan, program, settings, folds)
 
     problem.require_finite_x()
@@ -53,6 +55,16 @@ def sweep(
     run = partial(sweep_traced, plan, program, settings, folds=folds, most_stacked=most)
     arrays = tuple(jnp.asarray(array, problem.dtype) for array in problem.arrays)
     return run(arrays) if sharding is None else run_on_mesh(run, arrays, sharding)
+
+
+def is_on_host(problem: Problem) -> bool:
+    """Whether NumPy can read the data now, and a route can work in float64 whatever its type."""
+    device = device_of(problem.x, problem.y)
+    return _is_eager(problem) and device.platform == "cpu" and device == device_of()
+
+
+def _is_eager(problem: Problem) -> bool:
+    return problem.mode is not Mode.TRACED and sharding_of(problem.x.values) is None
 
 
 def _padded(
@@ -85,6 +97,5 @@ def _run_now(
         problem.require_finite_x,
     )
     target = Target(device.platform == "cpu", problem.mode is not Mode.JAX, problem.dtype)
-    widens = plan[0].shares_work and problem.dtype != np.float64
-    with jax.enable_x64(True) if widens else nullcontext():
+    with jax.enable_x64(True) if work.is_on_host else nullcontext():
         return sweep_eagerly(plan, program, settings, source, target, folds)

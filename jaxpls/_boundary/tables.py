@@ -14,7 +14,7 @@ import jax.core
 import jax.numpy as jnp
 import narwhals.stable.v2 as nw
 import numpy as np
-from jaxtyping import Float, Shaped
+from jaxtyping import Bool, Float, Shaped
 
 from ..kernels._arithmetic import AnyArray
 
@@ -170,7 +170,7 @@ def _read_frame(name: str, frame: nw.DataFrame, wanted: tuple[str, ...] | None) 
 
     # A loop over the columns of a spectrum would take longer than the fit.
     index = nw.maybe_get_index(frame)
-    is_numeric = np.array([_is_machine_number(kind) for kind in frame.schema.dtypes()], bool)
+    is_numeric = _which_are_numeric(frame)
     if columns and is_numeric.all():
         return Table(name, _read_numeric_columns(frame), columns, index)
 
@@ -183,8 +183,15 @@ def _read_frame(name: str, frame: nw.DataFrame, wanted: tuple[str, ...] | None) 
     return table
 
 
-def _is_machine_number(kind: nw.dtypes.DType) -> bool:
-    return kind.is_float() or kind.is_integer() or kind.is_boolean()
+def _which_are_numeric(frame: nw.DataFrame) -> Bool[np.ndarray, " p"]:
+    # Translating the type of each column of a spectrum would take longer than the fit.
+    native_types = set(getattr(frame.to_native(), "dtypes", [None]))
+    if {str(kind).lower() for kind in native_types} <= {"float64", "float32", "int64"}:
+        return np.ones(frame.shape[1], bool)
+    kinds = frame.schema.dtypes()
+    return np.array(
+        [kind.is_float() or kind.is_integer() or kind.is_boolean() for kind in kinds], bool
+    )
 
 
 def _read_numeric_columns(frame: nw.DataFrame) -> Shaped[np.ndarray, "n p"]:

@@ -16,7 +16,7 @@ from .._boundary.padding import round_up
 from .._boundary.placement import device_of
 from .._boundary.problem import Problem, read_problem
 from .._boundary.schemes import read_random_state, read_splits
-from .._boundary.sweeps import sweep
+from .._boundary.sweeps import is_on_host, sweep
 from .._discriminant.problem import read_class_problem
 from .._operators.threads import one_blas_thread
 from .._resampling.batches import even_size, join
@@ -211,15 +211,18 @@ def _measure(
     spectral = (
         on_cpu
         and problem.options.method.is_rotation_invariant
-        and problem.dtype == np.float64
+        and (problem.dtype == np.float64 or is_on_host(problem))
         and not (moves_weights or problem.has_holes)
         and n_axes <= max(count * len(orders) // 4, 32)
     )
     state = (
         (count + 3 * q + 4) * n + (4 * q + 8) * p + 4 * n * p * (problem.has_holes or moves_weights)
     )
-    size = even_size(len(orders), min(64, 4e7 / state) if on_cpu else 2e8 / state)
-    reshuffled = Reshuffled(measure, orders, moves_weights, size, n_training if spectral else 0)
+    # On its axes X is small, so a batch may as well be small enough for its Y to stay in the cache.
+    most = min(64, max(2**18 / (n * q), 4) if spectral else 4e7 / state) if on_cpu else 2e8 / state
+    size = even_size(len(orders), most)
+    most_rows = n_training if spectral else 0
+    reshuffled = Reshuffled(measure, orders, moves_weights, size, most_rows, problem.dtype)
     # JAX decomposes with SciPy's LAPACK.
     with one_blas_thread("scipy") if spectral and n_axes <= _SMALL_EIGENPROBLEM else nullcontext():
         converged, sums = sweep(problem, reshuffled, splits, count, keeps_vectors=False)

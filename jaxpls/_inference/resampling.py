@@ -79,8 +79,10 @@ def bootstrap(
         splits = splits_from_counts(bootstrap_counts(units, active, n_draws, generator))
         return _refit(problem, model, splits, _summarise_with_draws)
 
+    # On tall data it may be fastest to give each draw its own sums of products.
+    per_draw = max(n, (p + q) ** 2) if n > p + q and p + q <= 512 else n
     with problem.mode.computing():
-        chunks = map_with_progress(run, chunk_sizes(n_resamples, n))
+        chunks = map_with_progress(run, chunk_sizes(n_resamples, per_draw))
         draws = join([chunk.kept for chunk in chunks], n_resamples)
         sums = jax.tree.map(lambda *parts: sum(parts), *(chunk.terms for chunk in chunks))
         multiple = NormalDist().inv_cdf((1 + level) / 2)

@@ -44,10 +44,10 @@ def _squared_errors(
 ) -> Float[Array, "2 q"]:
     """PRESS and TSS. With weights, or rows that are never held out, TSS depends on the order."""
     centred = data.y.values
-    is_hole = jnp.isnan(centred) & training.has_holes
-    centred, weight = jnp.where(is_hole, 0, centred), jnp.where(is_hole, 0, data.weight[:, None])
+    is_hole = jnp.isnan(centred) if training.has_holes else False
+    total = matmul(data.weight, jnp.where(is_hole, 0, jnp.ones_like(centred)))
     for _ in range(2):  # The second pass makes a constant target exactly zero.
-        centred = centred - ((weight * centred).sum(axis=0) / weight.sum(axis=0))[None]
+        centred = centred - (matmul(data.weight, jnp.where(is_hole, 0, centred)) / total)[None]
     squares = jnp.where(is_hole, 0, centred * data.y.unit[None])[fold.held] ** 2
     tss = matmul(_held_weight(data, fold), squares)
     press = summarise_held_out(method, training, state, data, fold).press[-1]

@@ -81,7 +81,9 @@ class Method(eqx.Module):
     skips_missing: ClassVar[bool] = True
     """Whether it is a NIPALS method, and so has a form for data with holes."""
     reads_loadings: ClassVar[bool] = False
-    """Whether `choose` reads the X loadings. It only guides the choice of route."""
+    """Whether `choose` reads the X loadings. This and `iterates` guide only the plan."""
+    iterates: ClassVar[bool] = False
+    """Whether `choose` iterates to a fixed point when there are several targets."""
     is_rotation_invariant: ClassVar[bool] = True
     """Whether its predictions stay the same when unscaled X is written in another basis."""
 

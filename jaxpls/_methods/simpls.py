@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PyTree
 
 from .. import kernels
-from .._operators.training_set import Remainder, TrainingSet
+from .._operators.training_set import Remainder, TrainingSet, working_pair
 from ..kernels._arithmetic import matmul
 from .method import Direction, State, direction_for
 from .regression import Regression
@@ -33,7 +33,7 @@ class SIMPLS(Regression):
         basis = state.memory.at[index].set(newest)
         # Weights orthogonal to the earlier loadings give scores orthogonal to the earlier scores.
         cross = _project_out(state.remainder.cross, basis)
-        return direction_for(cross, *kernels.singular_pair(cross.T)), basis
+        return direction_for(cross, *working_pair(cross)), basis
 
 
 def _project_out(vectors: Float[Array, "*k p"], basis: Float[Array, "a p"]) -> Float[Array, "*k p"]:

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int, PyTree
 
 from .. import kernels
-from .._operators.training_set import TrainingSet
+from .._operators.training_set import TrainingSet, working_pair
 from ..kernels._arithmetic import AnyArray, matmul, namespace
 from ..kernels._fixed_point import fixed_point
 from .method import Direction, Method, State, direction_for, known_value
@@ -30,6 +30,7 @@ class Sparse(Method):
     keep_y: Int[AnyArray, "*components"] | None = eqx.field(default=None, converter=_as_counts)
 
     is_rotation_invariant: ClassVar[bool] = False
+    iterates: ClassVar[bool] = True
 
     def most_components(self, n: int, p: int, q: int) -> int:
         listed = [len(c) for c in (self.keep_x, self.keep_y) if c is not None and c.ndim == 1]
@@ -59,7 +60,7 @@ class Sparse(Method):
             y, y_cut = _shrink(kernels.scores(cross, x), self.keep_y, index, guesses[-1])
             return x, jnp.concatenate([y, jnp.stack([x_cut, y_cut])])
 
-        guesses, converged = jnp.pad(kernels.singular_pair(cross.T)[1], (0, 2)), True
+        guesses, converged = jnp.pad(working_pair(cross)[1], (0, 2)), True
         if len(cross) > 1:
             guesses, converged = fixed_point(lambda guesses: step(guesses)[1], guesses)
         return direction_for(cross, step(guesses)[0], guesses[:-2], converged), None

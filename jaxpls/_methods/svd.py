@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PyTree
 
 from .. import kernels
-from .._operators.training_set import Remainder, TrainingSet
+from .._operators.training_set import Remainder, TrainingSet, working_pair
 from ..kernels._arithmetic import AnyArray, epsilon, matmul, namespace
 from .method import Direction, Method, Side, State, direction_for, scores_of_weights
 
@@ -24,7 +24,7 @@ class SingularPairs(NamedTuple):
 
     def take(self) -> tuple[Direction, Self]:
         matrix = self.left_over
-        pair = direction_for(matrix, *kernels.singular_pair(matrix.T))
+        pair = direction_for(matrix, *working_pair(matrix))
         matrix = kernels.deflate(matrix, kernels.scores(matrix, pair.x), pair.x)
         matrix = kernels.deflate(matrix, pair.y, matmul(pair.y, matrix))
         value = jnp.where(pair.covariance > self.floor, pair.covariance, 0)

@@ -23,7 +23,7 @@ class Shifted:
     """Stands for `original - shift`, in the type of `shift`, without being as large."""
 
     original: Shaped[np.ndarray, "n p"]
-    shift: Float[np.ndarray, " p"]
+    shift: Float[Any, " p"]
 
     @property
     def shape(self) -> tuple[int, ...]:

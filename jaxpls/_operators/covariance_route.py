@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, Float, PyTree
 
 from .. import kernels
@@ -101,9 +100,6 @@ class CovarianceTrainingSet(TrainingSet):
 @dataclass(frozen=True)
 class CovarianceRoute(Route):
     """All folds multiply the same X'X, then correct for the few rows that they leave out."""
-
-    input_type: np.dtype
-    """The route works in float64, but the data has the rounding of this type."""
 
     shares_work = True
 

@@ -204,7 +204,7 @@ class DataRoute(Route):
             self.block_rows,
         )
         moments = ColumnMoments(matmul(weight, stored.values), mean_square, mean_square, n_rows)
-        columns = describe_columns(stored, moments, scaling, CANCELLATION_LIMIT)
+        columns = describe_columns(stored, moments, scaling, CANCELLATION_LIMIT, self.input_type)
         return DataBlock(
             stored,
             columns,

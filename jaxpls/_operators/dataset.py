@@ -21,7 +21,7 @@ class Stored(NamedTuple):
 class Dataset(NamedTuple):
     x: Stored
     y: Stored
-    weight: Float[Array, " n"]
+    weight: Float[Any, " n"]
 
 
 @jax.tree_util.register_static

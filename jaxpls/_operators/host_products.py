@@ -29,14 +29,17 @@ def sum_on_host(
         room = [np.empty((block_rows, width), weight.dtype) for width in (p, q + 1)]
         for piece, number in tasks[share]:
             start, stop = pieces[piece].start, pieces[piece].stop
+            totals, is_first = [total[piece, number] for total in sums], True
             for block in even_slices(start, stop, -((start - stop) // block_rows)):
                 chosen = block if rows is None else rows[number, block]
-                factors = _factors(x, y, chosen, weight[number, block], room)
-                for total, (left, right) in zip(sums, factors, strict=True):
-                    if block.start == start:
-                        np.matmul(left.T, right, out=total[piece, number])
-                    else:
-                        total[piece, number] += left.T @ right
+                for combine, some, size in _by_sign(chosen, weight[number, block]):
+                    pairs = _factors(x, y, some, size, room)
+                    for total, pair in zip(totals, pairs, strict=True):
+                        if is_first:
+                            np.matmul(*pair, out=total)
+                        else:
+                            combine(total, np.matmul(*pair), out=total)
+                    is_first = False
 
     threads = shares(len(tasks), weight.size * (p + q))
     with one_blas_thread() if len(threads) > 1 or m * p * p < 2**26 else nullcontext():
@@ -45,24 +48,28 @@ def sum_on_host(
         return [reduce(np.add, total) for total in sums]
 
 
+def _by_sign(rows: Any, weight: Float[np.ndarray, " m"]) -> list[tuple[np.ufunc, Any, np.ndarray]]:
+    """The rows to add and those to subtract, so that both have symmetric products."""
+    if weight.min() >= 0:
+        return [(np.add, rows, weight)]
+    added, subtracted = weight > 0, weight < 0
+    return [
+        (np.add, rows[added], weight[added]),
+        (np.subtract, rows[subtracted], -weight[subtracted]),
+    ]
+
+
 def _factors(
     x: Any, y: Any, rows: Any, weight: Float[np.ndarray, " m"], room: list[np.ndarray]
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """The pairs to multiply. NumPy takes the symmetric product when a pair is one array."""
-    x_room, y = room[0][: len(weight)], _with_ones(y, rows, room[1][: len(weight)])
-    x = _read(x, rows, x_room)
+    x_room, with_ones = (part[: len(weight)] for part in room)
+    with_ones[:, 0], with_ones[:, 1:] = 1, _read(y, rows, with_ones[:, 1:])
+    x, y = _read(x, rows, x_room), with_ones
     if (weight != 1).any():
-        root = np.sqrt(abs(weight))[:, None]
-        x, y = np.multiply(x, root, x_room), y * root
-    if (weight < 0).any():
-        sign = np.sign(weight)[:, None]
-        return [(x * sign, x), (y * sign, x), (y * sign, y)]
-    return [(x, x), (y, x), (y, y)]
-
-
-def _with_ones(block: Any, rows: Any, out: np.ndarray) -> np.ndarray:
-    out[:, 0], out[:, 1:] = 1, _read(block, rows, out[:, 1:])
-    return out
+        root = np.sqrt(weight)[:, None]
+        x, y = np.multiply(x, root, x_room), np.multiply(y, root, y)
+    return [(x.T, x), (y.T, x), (y.T, y)]
 
 
 def _read(block: Any, rows: Any, out: np.ndarray) -> np.ndarray:

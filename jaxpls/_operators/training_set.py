@@ -4,10 +4,11 @@ Row weights sum to one, so every sum of squares or products here is a mean.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PyTree
 
 from .. import kernels
@@ -38,6 +39,11 @@ class Remainder(NamedTuple):
     y_variance: Float[Array, " q"]
     y_magnitude: Float[Array, " q"]
     """The size Y had when `cross` was computed from it, which sets the rounding of `cross`."""
+
+
+def working_pair(cross: Float[Array, "q p"]) -> tuple[Float[Array, " p"], Float[Array, " q"]]:
+    """The leading singular pair. Working blocks have unit size, so only float32 can underflow."""
+    return kernels.singular_pair(cross.T, rescale=cross.dtype != jnp.float64)
 
 
 @dataclass(frozen=True)
@@ -115,9 +121,7 @@ class TrainingSet(ABC):
         self, remainder: Remainder, x_factors: Factor
     ) -> tuple[Float[Array, " p"], Float[Array, " q"], Bool[Array, ""]]:
         """The X and Y weights whose scores covary most, and whether they converged."""
-        # Working blocks have unit size, so only float32 is in danger of underflow.
-        rescale = remainder.cross.dtype != jnp.float64
-        return *kernels.singular_pair(remainder.cross.T, rescale), jnp.array(True)
+        return *working_pair(remainder.cross), jnp.array(True)
 
     @abstractmethod
     def start(self) -> Remainder:
@@ -144,6 +148,8 @@ class Route(ABC):
     """Folds fitted at once."""
     block_rows: int
     """Rows in a temporary."""
+    input_type: np.dtype | None = field(default=None, kw_only=True)
+    """For a route that needs float64 whatever it is given: the type whose rounding the data has."""
 
     wants_shift = True
     shares_work = False

@@ -1,6 +1,7 @@
 """Error curves from the held-out predictions of all folds."""
 
 import equinox as eqx
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
@@ -133,8 +134,7 @@ class Curves(Module):
             is_predicted = first.any(axis=-2)[..., None, :]
         else:
             width, n = self.held.shape[-1], self.y.shape[-2]
-            # Every fold scheme is concrete, so all members of a stack have the same rows.
-            rows = xp.where(self.is_held, self.held, n).reshape(-1, self.n_folds * width)[0]
+            rows = self._held_rows
             order = xp.argsort(rows, stable=True)
             slot = order[xp.searchsorted(rows[order], xp.arange(n)).clip(max=len(rows) - 1)]
             path = self.held_out.predictions_at(slot // width, slot % width)
@@ -216,20 +216,33 @@ class Curves(Module):
         mean, error = self._mean_and_error(fold_loss, weight / total(weight, -2, keepdims=True))
         return mean[..., 0], error[..., 0]
 
+    @property
+    def _held_rows(self) -> Int[AnyArray, " folds*h"]:
+        """The row in each slot, or n for padding. All members of a stack have the same."""
+        rows = namespace(self.held).where(self.is_held, self.held, self.y.shape[-2])
+        return rows.reshape(-1, self.n_folds * self.held.shape[-1])[0]
+
+    def _times_held(self, dtype: np.dtype) -> Float[AnyArray, ""]:
+        """How often a row is held out, on average over those that ever are."""
+        if self.held_in_order:
+            times = self.is_held.reshape(-1, *self.is_held.shape[-2:])[0].sum(axis=0)
+        elif isinstance(rows := self._held_rows, np.ndarray):
+            times = np.bincount(rows)[: self.y.shape[-2]]
+        else:
+            times = jnp.bincount(rows, length=self.y.shape[-2])
+        return times.sum(dtype=dtype) / (times > 0).sum(dtype=dtype)
+
     def _mean_and_error(
         self, totals: Float[AnyArray, "folds counts k"], weight: Float[AnyArray, "folds k"]
     ) -> tuple[Float[AnyArray, "counts k"], Float[AnyArray, "counts k"]]:
         """The weighted mean of the folds' mean errors, and its standard error in one repeat."""
-        xp = namespace(totals, self.held)
         weight = weight[..., None, :]
         total_weight = total(weight, -3)
         mean = total(totals, -3) / total_weight
         deviation = safe_divide(safe_divide(totals, weight), mean[..., None, :, :]) - 1
         variance = total(weight * deviation**2, -3) / total_weight
 
-        rows = xp.sort(xp.where(self.is_held, self.held, -1).reshape(*self.held.shape[:-2], -1))
-        distinct = (xp.diff(rows, prepend=-1) > 0).sum(axis=-1, dtype=mean.dtype)
-        repeats = (self.is_held.sum(axis=(-2, -1), dtype=mean.dtype) / distinct)[..., None, None]
+        repeats = self._times_held(mean.dtype)
         n_folds = (weight > 0).sum(axis=-3, dtype=mean.dtype)
         return mean, mean * safe_sqrt(safe_divide(variance * repeats, n_folds - 1))
 

@@ -12,7 +12,7 @@ _MOST_INDICES = 2**24
 
 
 def chunk_sizes(n_draws: int, n: int) -> list[int]:
-    """Equal chunks, so that one program serves all, whose row indices take bounded memory."""
+    """Equal chunks, so that one program serves all, in which `n` numbers a draw stay in bounds."""
     size = even_size(n_draws, max(_MOST_INDICES // n, 16))
     return [min(size, n_draws - start) for start in range(0, n_draws, size)]
 

@@ -18,6 +18,7 @@ from .overlap import overlapped
 from .packing import Packed, pack, unpack
 from .progress import map_with_progress
 from .sweep import Program, Settings, attempt, prepare
+from .xla_options import cpu_options
 
 _CALLS_LAPACK: dict[tuple, bool] = {}
 
@@ -133,17 +134,8 @@ def _convert(tree: PyTree, old: np.dtype, new: np.dtype) -> PyTree:
 
 @cache
 def _compiled(on_cpu: bool, dtype: np.dtype, is_brief: bool) -> Any:
-    """`_fit_batch`. On a CPU, these options halve the time to compile it."""
-    options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
-    if jax.__version_info__ < (0, 11):
-        options["xla_cpu_use_fusion_emitters"] = False
-    if dtype == np.float64:  # One kernel for a short sum, not three. Float32 needs their digits.
-        options["xla_disable_hlo_passes"] = "tree_reduction_rewriter"
-    if is_brief:
-        options["xla_backend_optimization_level"] = 1
-    return jax.jit(
-        _fit_batch, static_argnums=(0, 1, 2), compiler_options=options if on_cpu else None
-    )
+    options = cpu_options(dtype, is_brief) if on_cpu else None
+    return jax.jit(_fit_batch, static_argnums=(0, 1, 2), compiler_options=options)
 
 
 def _calls_lapack(compiled: Any, route: Route, is_last: bool, target: Target, rest: Packed) -> bool:

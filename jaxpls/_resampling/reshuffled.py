@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import equinox as eqx
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Int
 
 from .._operators.data_route import DataRoute
@@ -27,6 +28,7 @@ class Reshuffled(eqx.Module):
     batch_size: int = eqx.field(static=True)
     n_training: int = eqx.field(static=True)
     """The most rows that a fold trains on. Zero rules out the spectral route."""
+    input_type: np.dtype = eqx.field(static=True)
 
     def __call__(self, *fit):
         return self.summarise(*fit)
@@ -35,7 +37,8 @@ class Reshuffled(eqx.Module):
         """One fold at a time, on the routes whose shared work does not involve Y."""
         routes = [replace(route, batch_size=1) for route in plan if not route.shares_work]
         if self.n_training and isinstance(first := routes[0], DataRoute):
-            spectral = SpectralRoute(1, first.block_rows, first.refresh_ratio, self.n_training)
+            settings = first.block_rows, first.refresh_ratio, self.n_training
+            spectral = SpectralRoute(1, *settings, input_type=self.input_type)
             return spectral, *routes
         return tuple(routes)
 

@@ -22,7 +22,7 @@ from .._operators.training_set import Route, TrainingSet
 from ..kernels._arithmetic import any_in_batch
 from .batches import in_batches, length_of, vectorize
 from .reshuffled import Reshuffled
-from .stacks import chunked_under_vmap
+from .stacks import in_chunks, is_plain_stack
 
 Summarise: TypeAlias = Callable[[Method, TrainingSet, State, Dataset, Fold], PyTree]
 
@@ -69,9 +69,9 @@ def sweep_traced(
     Under `vmap` over X, `most_stacked` data sets are fitted at a time, or all if that is None.
     """
     plan, program = prepare(plan, program)
-    if most_stacked is None:
+    if most_stacked is None or not is_plain_stack(arrays[0], (arrays, program, settings)):
         return _sweep_traced(plan, arrays, program, settings, folds)
-    return _sweep_stackable(plan, most_stacked, arrays, program, settings, folds)
+    return _sweep_stack(plan, most_stacked, arrays, program, settings, folds)
 
 
 def prepare(plan: tuple[Route, ...], program: Program) -> tuple[tuple[Route, ...], Program]:
@@ -84,8 +84,8 @@ def prepare(plan: tuple[Route, ...], program: Program) -> tuple[tuple[Route, ...
 
 
 @jax.jit(static_argnums=(0, 1))
-def _sweep_stackable(plan: tuple[Route, ...], most: int, *arguments: PyTree) -> PyTree:
-    return chunked_under_vmap(partial(_sweep_traced, plan), most)(*arguments)
+def _sweep_stack(plan: tuple[Route, ...], most: int, *arguments: PyTree) -> PyTree:
+    return in_chunks(partial(_sweep_traced, plan), most)(*arguments)
 
 
 @jax.jit(static_argnums=0)

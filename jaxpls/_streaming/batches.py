@@ -11,14 +11,14 @@ from .._boundary import padding
 from .._boundary.checks import is_traced, read_count, require_finite, require_same_rows
 from .._boundary.display import Names
 from .._boundary.options import non_negative, read_vector
-from .._boundary.placement import Mode
+from .._boundary.placement import Mode, device_of
 from .._boundary.problem import as_matrix
 from .._boundary.tables import Table, read_table
+from .._operators.threads import one_blas_thread
 from ..kernels._arithmetic import AnyArray
-from .scatter import Scatter, scatter_of_rows
+from .scatter import PRODUCT_ROWS, Scatter, scatter_of_rows
 
 _PIECE_ELEMENTS = 2**21  # The most that is copied at once, unless the rows are very long.
-_PRODUCT_ROWS = 1024
 _MISSING_ADVICE = "Moments need complete rows: drop or fill in the others."
 
 
@@ -44,12 +44,18 @@ class Rows(NamedTuple):
 
     def scatter(self) -> Scatter:
         """On the device of the rows, in float64 whatever their type."""
+        if device_of(Table("X", self.x)).platform == "cpu":
+            with one_blas_thread(), np.errstate(all="ignore"):
+                return scatter_of_rows(*map(np.asarray, self))
         arrays = list(self)
         if isinstance(self.x, np.ndarray):
             n_rows = _padded_length(*self.x.shape)
             arrays = [padding.pad_rows(np.asarray(a), n_rows, np.dtype(float)) for a in arrays]
         with Mode.HOST.computing():
-            return jax.tree.map(np.asarray, scatter_of_rows(*arrays, _PRODUCT_ROWS))
+            return jax.tree.map(np.asarray, _scatter_on_device(*arrays))
+
+
+_scatter_on_device = jax.jit(scatter_of_rows)
 
 
 class Batch(NamedTuple):
@@ -155,7 +161,7 @@ def _finite_rows(table: Table, rows: slice) -> AnyArray:
 
 
 def _piece_rows(width: int) -> int:
-    return padding.round_up(max(_PIECE_ELEMENTS // width, _PRODUCT_ROWS), 1)
+    return padding.round_up(max(_PIECE_ELEMENTS // width, PRODUCT_ROWS), 1)
 
 
 def _padded_length(n: int, p: int) -> int:

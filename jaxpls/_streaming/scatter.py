@@ -1,15 +1,16 @@
 """Weighted means and centred sums of products, and the rule that merges them."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, Real
+from jaxtyping import Float, Int, Real
 
+from .._operators.buffers import Shifted
 from .._operators.dataset import Dataset, Stored
 from .._operators.products import sum_products
 from ..kernels._arithmetic import AnyArray, matmul, namespace, safe_divide
+
+PRODUCT_ROWS = 1024
 
 
 class BlockScatter(NamedTuple):
@@ -42,27 +43,27 @@ def no_rows(p: int, q: int) -> Scatter:
     return Scatter(np.zeros((), np.int64), np.zeros(()), x, y, np.zeros((q, p)))
 
 
-@jax.jit(static_argnums=3)
 def scatter_of_rows(
-    x: Real[Array, "n p"], y: Real[Array, "n q"], weight: Float[Array, " n"], block_rows: int
+    x: Real[AnyArray, "n p"], y: Real[AnyArray, "n q"], weight: Float[AnyArray, " n"]
 ) -> Scatter:
     """The corrected two-pass algorithm, in the precision of `weight`."""
-    inverse_total = safe_divide(1, weight.sum())
+    xp, inverse_total = namespace(x, y, weight), safe_divide(1, weight.sum())
 
-    def roughly_centred(block: Array) -> Stored:
-        block = block.astype(weight.dtype)
+    def roughly_centred(block: Any) -> Stored:
+        block = block.astype(weight.dtype, copy=False)
         mean = matmul(weight * inverse_total, block)
-        return Stored(block - mean[None], mean, jnp.ones_like(mean))
+        values = Shifted(block, mean) if xp is np else block - mean[None]
+        return Stored(values, mean, xp.ones_like(mean))
 
     data = Dataset(roughly_centred(x), roughly_centred(y), weight)
-    sums = sum_products(data, weight, block_rows)
+    sums = sum_products(data, weight, PRODUCT_ROWS)
     x_rest, y_rest = sums.x.sums * inverse_total, sums.y.sums * inverse_total
     return Scatter(
         (weight > 0).sum(),
         sums.weight,
-        BlockScatter(data.x.shift, x_rest, sums.x.gram - jnp.outer(x_rest, x_rest) * sums.weight),
-        BlockScatter(data.y.shift, y_rest, sums.y.gram - jnp.outer(y_rest, y_rest) * sums.weight),
-        sums.cross - jnp.outer(y_rest, x_rest) * sums.weight,
+        BlockScatter(data.x.shift, x_rest, sums.x.gram - xp.outer(x_rest, x_rest) * sums.weight),
+        BlockScatter(data.y.shift, y_rest, sums.y.gram - xp.outer(y_rest, y_rest) * sums.weight),
+        sums.cross - xp.outer(y_rest, x_rest) * sums.weight,
     )
 
 

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from ._arithmetic import any_in_batch, epsilon
+from ._arithmetic import any_in_batch, epsilon, matmul
 
 MOST_ITERATIONS = 1000
 
@@ -17,16 +17,16 @@ def fixed_point(
     """The vector that `step` leaves alone, and whether the iteration got there."""
 
     def advance(state: tuple) -> tuple:
-        vector, _, iterations = state
-        new = step(vector)
-        moving = jnp.max(jnp.abs(new - vector)) > epsilon(start) ** 0.8
+        vector, _, iterations, last_move, length = state
+        move = step(vector) - vector
+        moving = jnp.max(jnp.abs(move)) > epsilon(start) ** 0.8
         # An iteration that overshoots can cycle for ever. Shorter steps end at the same point.
-        length = jnp.where(iterations < 30, 1, jnp.where(iterations < 200, 0.5, 0.1))
-        new = vector + length.astype(new.dtype) * (new - vector)
-        return new, any_in_batch(moving), iterations + 1
+        overshoots = (matmul(move, last_move) < 0) & (iterations >= 30)
+        length = jnp.where(overshoots | (iterations == 500), jnp.maximum(length / 2, 0.1), length)
+        return vector + length * move, any_in_batch(moving), iterations + 1, move, length
 
     def iterate(_: Callable, start: Array) -> Array:
-        state = start, jnp.array(True), 0
+        state = start, jnp.array(True), 0, jnp.zeros_like(start), jnp.ones_like(start[0])
         return jax.lax.while_loop(lambda s: s[1] & (s[2] < MOST_ITERATIONS), advance, state)[0]
 
     # The derivative comes from the equation that holds at the end, not from the iterations.

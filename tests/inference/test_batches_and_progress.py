@@ -57,3 +57,14 @@ def test_batches_overlap_unless_they_call_lapack(method, expected, route, monkey
     with jax.default_device(jax.devices("cpu")[0]):
         jaxpls.cross_validate(*latent_data(), 2, cv="loo", method=method)
     assert len(calls) == expected
+
+
+@pytest.mark.parametrize("kind", [np.asarray, jax.numpy.asarray])
+@pytest.mark.parametrize("route", ["covariance"], indirect=True)
+def test_a_fold_that_is_refitted_is_pooled_once(kind, route):
+    X, Y = latent_data()
+    X[4, 0] = 1e9  # The fold without this row cancels on all but the last route.
+    refits = [jaxpls.fit(np.delete(X, row, 0), np.delete(Y, row, 0), 2).coef for row in range(30)]
+    with jax.enable_x64(True):
+        error = np.asarray(jaxpls.jackknife(kind(X), kind(Y), 2).coef.standard_error)
+    assert_close(error, np.std(refits, axis=0) * 29**0.5)

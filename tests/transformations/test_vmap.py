@@ -6,6 +6,7 @@ import textbook
 from helpers import assert_close, latent_data, quick_jit, shuffled_pairs
 
 import jaxpls
+from jaxpls._boundary import sweeps
 
 pytestmark = pytest.mark.usefixtures("float64")
 
@@ -107,3 +108,20 @@ def test_every_option_at_once():
 def test_targets_that_share_x():
     coefs = quick_jit(jax.vmap(lambda y: jaxpls.fit(X, y, 3).coef, in_axes=1, out_axes=1))(Y)
     assert_close(coefs, np.hstack([textbook.fit(X, y, 3).coef for y in Y.T]))
+
+
+@pytest.mark.parametrize("most", [1, 2])
+def test_a_stack_that_is_taken_in_chunks(most, separate_models, monkeypatch):
+    monkeypatch.setattr(sweeps, "most_stacked", lambda *_: most)
+    coef = jax.vmap(lambda X, Y: jaxpls.fit(X, Y, 3).coef)
+    expected = np.stack([model.coef for model in separate_models])
+    assert_close(quick_jit(coef)(XS, YS), expected)
+    assert f"f64[{most},30,8]" in str(jax.make_jaxpr(coef)(XS, YS))
+    nested = quick_jit(jax.vmap(coef, (None, 0)))(XS, np.stack([YS, -YS]))
+    assert_close(nested, [expected, -expected])
+    # The coefficients are proportional to Y, so their slope along it is their value.
+    slope = jax.grad(lambda factor, X, Y: jaxpls.fit(X, factor * Y, 3).coef.sum())
+    slopes = quick_jit(jax.vmap(slope, (None, 0, 0)))(1.0, XS, YS)
+    assert_close(slopes, expected.sum(axis=(1, 2)))
+    total = jax.jit(lambda factor: coef(XS, factor * YS).sum())
+    assert_close(quick_jit(jax.grad(total))(1.0), expected.sum())
