@@ -17,7 +17,7 @@ def stage_on_host(
     route: Route, arrays: tuple[AnyArray, ...], folds: Fold, n_rows: int, dtype: np.dtype
 ) -> tuple[Dataset, PyTree]:
     """For `arrays` = (X, Y, weights) that NumPy and XLA can both read."""
-    dtype = dtype if route.input_type is None else np.dtype(np.float64)
+    dtype = np.dtype(np.float64) if route.needs_float64 else dtype
     x, y = (_in_place(np.asarray(block), route.wants_shift, dtype) for block in arrays[:2])
     weight = pad_rows(np.asarray(arrays[2]), n_rows, dtype)
     # One fit from sums of products reads each row once, so it needs no copy of the data.
@@ -25,7 +25,7 @@ def stage_on_host(
     if keeps_rows:
         x, y = _copied(x, n_rows), _copied(y, n_rows)
     shared = route.share(Dataset(x, y, weight[: len(arrays[2])]), folds)
-    if not keeps_rows:
+    if not keeps_rows:  # The program wants an array here, but reads no row of it.
         x, y = (block._replace(values=block.shift[None]) for block in (x, y))
     return Dataset(x, y, weight), shared
 

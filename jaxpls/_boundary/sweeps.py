@@ -1,6 +1,5 @@
 """Hand a problem to the engine: pad it, plan its routes, and run it now or under a trace."""
 
-from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 from jaxtyping import PyTree
 
 from .._operators.columns import Scaling
-from .._operators.dataset import Fold
+from .._operators.dataset import Dataset, Fold
 from .._operators.training_set import Route
 from .._resampling.eager import Source, Target, sweep_eagerly
 from .._resampling.folds import Splits
@@ -58,9 +57,8 @@ def sweep(
 
 
 def is_on_host(problem: Problem) -> bool:
-    """Whether NumPy can read the data now, and a route can work in float64 whatever its type."""
-    device = device_of(problem.x, problem.y)
-    return _is_eager(problem) and device.platform == "cpu" and device == device_of()
+    """Whether NumPy can read the data now, as it can JAX's arrays on a CPU."""
+    return _is_eager(problem) and device_of(problem.x, problem.y).platform == "cpu"
 
 
 def _is_eager(problem: Problem) -> bool:
@@ -91,11 +89,15 @@ def _run_now(
     settings: Settings,
     folds: Fold,
 ) -> PyTree:
-    stage = staging.stage_on_host if work.is_on_host else staging.stage_on_device
-    source = Source(
-        lambda route: stage(route, problem.arrays, folds, work.n, problem.dtype),
-        problem.require_finite_x,
-    )
+    def stage(route: Route) -> tuple[Dataset, PyTree]:
+        if not work.is_on_host:
+            return staging.stage_on_device(route, problem.arrays, folds, work.n, problem.dtype)
+        data, shared = staging.stage_on_host(route, problem.arrays, folds, work.n, problem.dtype)
+        if any(getattr(array, "committed", False) for array in problem.arrays[:2]):
+            # One committed argument keeps the results on the caller's device.
+            data = data._replace(weight=jax.device_put(data.weight, device))
+        return data, shared
+
+    source = Source(stage, problem.require_finite_x)
     target = Target(device.platform == "cpu", problem.mode is not Mode.JAX, problem.dtype)
-    with jax.enable_x64(True) if work.is_on_host else nullcontext():
-        return sweep_eagerly(plan, program, settings, source, target, folds)
+    return sweep_eagerly(plan, program, settings, source, target, folds)

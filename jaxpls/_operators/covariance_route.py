@@ -102,6 +102,7 @@ class CovarianceRoute(Route):
     """All folds multiply the same X'X, then correct for the few rows that they leave out."""
 
     shares_work = True
+    needs_float64 = True
 
     def share(self, data: Dataset, folds: Fold) -> PyTree:
         return sum_products(data, data.weight, self.block_rows)

@@ -180,7 +180,7 @@ class DataRoute(Route):
     keeps_weights_orthogonal: bool = field(default=True, kw_only=True)
     """Skipping this saves a p x A array a fold. In float64 it matters only for extreme units."""
     recomputes_cross: bool = field(default=False, kw_only=True)
-    """For one target, X'y costs what a loading does. Unless needed, that is then never computed."""
+    """With one target, X'y afresh costs what the X loadings do, and XLA drops those if unused."""
 
     training_set_type = DataTrainingSet
 

@@ -1,5 +1,6 @@
 """Sums of products for data on the host, where BLAS has a symmetric product and XLA has none."""
 
+import math
 from contextlib import nullcontext
 from functools import reduce
 from typing import Any
@@ -8,9 +9,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from .buffers import Shifted, aligned_empty
-from .threads import N_CORES, even_slices, in_threads, one_blas_thread, shares
-
-_BLOCK_ELEMENTS = 2**17
+from .threads import N_CORES, SMALLEST_SHARE, even_slices, in_threads, one_blas_thread, shares
 
 
 def sum_on_host(
@@ -23,14 +22,14 @@ def sum_on_host(
     shapes = (p, p), (q + 1, p), (q + 1, q + 1)
     sums = [aligned_empty((len(pieces), n_sets, *shape), weight.dtype) for shape in shapes]
     tasks = list(np.ndindex(len(pieces), n_sets))
-    block_rows = min(max(_BLOCK_ELEMENTS // p, 4 * p), -(-m // len(pieces)))
+    block_rows = min(max(SMALLEST_SHARE // p, 4 * p), -(-m // len(pieces)))
 
     def run(share: slice) -> None:
         room = [np.empty((block_rows, width), weight.dtype) for width in (p, q + 1)]
         for piece, number in tasks[share]:
             start, stop = pieces[piece].start, pieces[piece].stop
             totals, is_first = [total[piece, number] for total in sums], True
-            for block in even_slices(start, stop, -((start - stop) // block_rows)):
+            for block in even_slices(start, stop, math.ceil((stop - start) / block_rows)):
                 chosen = block if rows is None else rows[number, block]
                 for combine, some, size in _by_sign(chosen, weight[number, block]):
                     pairs = _factors(x, y, some, size, room)
@@ -42,6 +41,7 @@ def sum_on_host(
                     is_first = False
 
     threads = shares(len(tasks), weight.size * (p + q))
+    # One large sum that cannot be cut up is left to BLAS's own threads.
     with one_blas_thread() if len(threads) > 1 or m * p * p < 2**26 else nullcontext():
         in_threads(run, threads)
     with np.errstate(all="ignore"):
@@ -52,6 +52,7 @@ def _by_sign(rows: Any, weight: Float[np.ndarray, " m"]) -> list[tuple[np.ufunc,
     """The rows to add and those to subtract, so that both have symmetric products."""
     if weight.min() >= 0:
         return [(np.add, rows, weight)]
+    # Only folds have such weights, so `rows` is no slice.
     added, subtracted = weight > 0, weight < 0
     return [
         (np.add, rows[added], weight[added]),

@@ -36,26 +36,21 @@ def sum_over_rows(
     if len(weight) <= block_rows:
         return gathered_term(weight, rows)
     if isinstance(rows, EveryRow):
-        return _add_up(_term_of_run(term, blocks, weight, block_rows), _starts(weight, block_rows))
+        return _sum_over_runs(term, blocks, weight, block_rows)
     pieces = _split(weight, block_rows), _split(rows, block_rows)
     return _add_up(lambda piece: gathered_term(*piece), pieces)
 
 
-def _starts(weight: Float[Array, " n"], block_rows: int) -> Int[Array, " blocks"]:
-    n_blocks, even_rows = _even(len(weight), block_rows)
-    return even_rows * jnp.arange(n_blocks, dtype=jnp.int32)
-
-
-def _term_of_run(term: Callable, blocks: tuple, weight: Array, block_rows: int) -> Callable:
+def _sum_over_runs(term: Callable, blocks: tuple, weight: Array, block_rows: int) -> PyTree:
     """Consecutive rows are sliced, which unlike a gather is no pass of its own."""
-    size = _even(len(weight), block_rows)[1]
+    n_runs, size = _even(len(weight), block_rows)
 
     def term_from(start: Int[Array, ""]) -> PyTree:
         first = jnp.minimum(start, len(weight) - size)  # The last run overlaps the one before.
         part, *rows = (jax.lax.dynamic_slice_in_dim(a, first, size) for a in (weight, *blocks))
         return term(jnp.where(jnp.arange(size, dtype=first.dtype) + first < start, 0, part), *rows)
 
-    return term_from
+    return _add_up(term_from, size * jnp.arange(n_runs, dtype=jnp.int32))
 
 
 def _add_up(term: Callable[[PyTree], PyTree], pieces: PyTree) -> PyTree:

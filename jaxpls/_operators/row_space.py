@@ -7,11 +7,10 @@ from jaxtyping import Float, Shaped
 
 from ..kernels._arithmetic import AnyArray, matmul, namespace
 from .dataset import typical_row
-from .threads import even_slices, in_threads, one_blas_thread, shares
+from .threads import SMALLEST_SHARE, even_slices, in_threads, one_blas_thread, shares
 
 # Mixing columns spreads the rounding of the largest over all, at a cost of this factor at most.
 _LARGEST_CONDITION = 1e6
-_BLOCK_ELEMENTS = 2**17
 
 
 def row_coordinates(
@@ -51,7 +50,7 @@ def _row_products(
         return matmul(rows, rows.T)
 
     def of_share(share: slice) -> AnyArray:
-        n_blocks = (share.stop - share.start) // max(_BLOCK_ELEMENTS // n, 4 * n)
+        n_blocks = (share.stop - share.start) // max(SMALLEST_SHARE // n, 4 * n)
         return reduce(np.add, map(of_columns, even_slices(share.start, share.stop, n_blocks)))
 
     if namespace(block) is not np:

@@ -44,6 +44,8 @@ class SpectralRoute(DataRoute):
     n_training: int
     """No fold trains on more rows than this."""
 
+    needs_float64 = True
+
     def decompose(self, data: Dataset, fold: Fold, scalings: tuple[Scaling, Scaling]) -> Spectrum:
         """The work that all Y share."""
         x = self._blocks(data, fold, scalings)[0]

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
@@ -15,11 +15,17 @@ from threadpoolctl import ThreadpoolController
 
 N_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
-_SMALLEST_SHARE = 2**17  # Elements. Less is done before another thread has woken.
+SMALLEST_SHARE = 2**17
+"""Elements: about what a core's cache holds. Less is done before another thread has woken."""
 
 
-def thread_pool() -> ThreadPoolExecutor:
-    return _pool_and_lock(os.getpid())[0]
+def submit(function: Callable[[Any], Any], item: Any) -> Future:
+    try:
+        return _pool_and_lock(os.getpid())[0].submit(function, item)
+    except RuntimeError:  # Python closes every pool when the main thread ends. Others may go on.
+        done = Future()
+        done.set_result(function(item))
+        return done
 
 
 @cache
@@ -35,7 +41,7 @@ def in_threads(function: Callable[[Any], Any], items: Sequence) -> list:
         with np.errstate(all="ignore"):
             return function(item)
 
-    others = [thread_pool().submit(run, item) for item in items[1:]]
+    others = [submit(run, item) for item in items[1:]]
     try:
         return [run(items[0]), *(other.result() for other in others)]
     finally:
@@ -45,7 +51,7 @@ def in_threads(function: Callable[[Any], Any], items: Sequence) -> list:
 
 def shares(length: int, n_elements: int, most: int = N_CORES) -> list[slice]:
     """Cut `range(length)`, which stands for so many elements, into a share for each core."""
-    return even_slices(0, length, min(n_elements // _SMALLEST_SHARE, N_CORES, most, length))
+    return even_slices(0, length, min(n_elements // SMALLEST_SHARE, N_CORES, most, length))
 
 
 def even_slices(start: int, stop: int, count: int) -> list[slice]:
@@ -57,7 +63,7 @@ def even_slices(start: int, stop: int, count: int) -> list[slice]:
 
 @contextmanager
 def one_blas_thread(library: str = "numpy") -> Iterator[None]:
-    """Keep the BLAS of `library` from spinning on the cores that other threads need."""
+    """Keep BLAS from spinning on the cores that others need. `library` has the copy to be used."""
     # The limit is the whole process's, so two callers at once would restore each other's.
     with _pool_and_lock(os.getpid())[1], _blas_of(library).limit(limits=1):
         yield

@@ -149,10 +149,11 @@ class Route(ABC):
     block_rows: int
     """Rows in a temporary."""
     input_type: np.dtype | None = field(default=None, kw_only=True)
-    """For a route that needs float64 whatever it is given: the type whose rounding the data has."""
+    """The type whose rounding the data has, if the route may work in a wider one."""
 
     wants_shift = True
     shares_work = False
+    needs_float64 = False
 
     def share(self, data: Dataset, folds: Fold) -> PyTree:
         """Work that is done once for all folds."""

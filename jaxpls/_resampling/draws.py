@@ -8,12 +8,12 @@ from jaxtyping import Bool, Int
 
 from .batches import even_size
 
-_MOST_INDICES = 2**24
+_MOST_NUMBERS = 2**24
 
 
-def chunk_sizes(n_draws: int, n: int) -> list[int]:
-    """Equal chunks, so that one program serves all, in which `n` numbers a draw stay in bounds."""
-    size = even_size(n_draws, max(_MOST_INDICES // n, 16))
+def chunk_sizes(n_draws: int, numbers_per_draw: int) -> list[int]:
+    """Equal chunks, so that one program serves all, of bounded memory."""
+    size = even_size(n_draws, max(_MOST_NUMBERS // numbers_per_draw, 16))
     return [min(size, n_draws - start) for start in range(0, n_draws, size)]
 
 

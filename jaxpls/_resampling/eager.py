@@ -1,7 +1,7 @@
 """Run a sweep from Python, so that a fallback is compiled only if it is needed."""
 
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -53,12 +53,13 @@ def sweep_eagerly(
     folds: Fold,
 ) -> PyTree:
     plan, program = prepare(plan, program)
-    source = Source(source.stage, cache(source.require_valid))
+    on_doubt = cache(source.require_valid)
 
     def run_route(route: Route, is_last: bool, folds: Fold) -> _Result:
-        inputs = program, settings, *source.stage(route)
         compiled = _compiled(target.on_cpu, target.dtype, is_brief=len(plan) == 1)
-        return _run_batches(compiled, route, is_last, target, inputs, folds, source.require_valid)
+        with jax.enable_x64(True) if route.needs_float64 else nullcontext():
+            inputs = program, settings, *source.stage(route)
+            return _run_batches(compiled, route, is_last, target, inputs, folds, on_doubt)
 
     kept, sums, _ = _follow(plan, run_route, folds)
     return kept if sums is None else Pooled(kept, sums)

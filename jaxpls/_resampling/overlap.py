@@ -8,7 +8,7 @@ from typing import Any
 import jax
 from jaxtyping import PyTree
 
-from .._operators.threads import N_CORES, thread_pool
+from .._operators.threads import N_CORES, submit
 
 # Each holds a batch in memory, and the matrix products spread over the other cores anyway.
 N_AT_ONCE = min(N_CORES, 4)
@@ -25,10 +25,10 @@ def overlapped(function: Callable[[Any], PyTree], items: Sequence) -> Generator[
         with jax.enable_x64(x64), jax.default_device(device):  # Both are set for each thread.
             return jax.block_until_ready(function(item))
 
-    under_way = deque(thread_pool().submit(run, item) for item in items[:N_AT_ONCE])
+    under_way = deque(submit(run, item) for item in items[:N_AT_ONCE])
     try:
         for item in items[N_AT_ONCE:]:
-            under_way.append(thread_pool().submit(run, item))
+            under_way.append(submit(run, item))
             yield under_way.popleft().result()
         while under_way:
             yield under_way.popleft().result()

@@ -48,7 +48,10 @@ def in_chunks(function: Callable[..., PyTree], most: int) -> Callable[..., PyTre
         def of_member(own: dict[int, Array]) -> PyTree:
             return function(*structure.unflatten(own.get(*item) for item in enumerate(leaves)))
 
-        results = _map(of_member, mapped, length, even_size(length, most) if length else 0)
+        if isinstance(length, int) and length > most:  # Under `jax.export` it may be a symbol.
+            results = _map(of_member, mapped, length, even_size(length, most))
+        else:
+            results = jax.vmap(of_member)(mapped)
         return results, jax.tree.map(lambda _: True, results)
 
     return chunked
@@ -56,8 +59,6 @@ def in_chunks(function: Callable[..., PyTree], most: int) -> Callable[..., PyTre
 
 def _map(function: Callable, items: PyTree, length: int, size: int) -> PyTree:
     """Like `in_batches`, but without the copy of the items that padding them would take."""
-    if size == length:
-        return jax.vmap(function)(items)
 
     def of_chunk(start: Int[Array, ""]) -> PyTree:
         # A last chunk that would overhang is moved back, to end with the stack.

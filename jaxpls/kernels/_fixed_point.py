@@ -22,7 +22,8 @@ def fixed_point(
         moving = jnp.max(jnp.abs(move)) > epsilon(start) ** 0.8
         # An iteration that overshoots can cycle for ever. Shorter steps end at the same point.
         overshoots = (matmul(move, last_move) < 0) & (iterations >= 30)
-        length = jnp.where(overshoots | (iterations == 500), jnp.maximum(length / 2, 0.1), length)
+        circles = iterations == MOST_ITERATIONS // 2  # A slow circle never quite reverses.
+        length = jnp.where(overshoots | circles, jnp.maximum(length / 2, 0.1), length)
         return vector + length * move, any_in_batch(moving), iterations + 1, move, length
 
     def iterate(_: Callable, start: Array) -> Array:

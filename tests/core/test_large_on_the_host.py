@@ -98,15 +98,32 @@ def test_fits_in_several_threads_agree_and_leave_blas_as_it_was():
     assert threadpool_info() == before
 
 
+def test_a_custom_method_follows_jax_s_precision(route):
+    class Tilted(jaxpls.Regression):
+        def choose(self, *arguments):
+            direction, memory = super().choose(*arguments)
+            return direction._replace(x=direction.x * jnp.ones(len(direction.x))), memory
+
+    x, y = jax.device_put((X[:600], Y[:600]), jax.devices("cpu")[0])
+    coef = jaxpls.fit(x, y, 2, method=Tilted()).coef
+    assert coef.dtype == np.float32
+    assert coef.committed
+    assert_close(coef, textbook.fit(X[:600], Y[:600], 2).coef, 1e-5)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
-def test_a_forked_process_can_predict():
+def test_a_forked_process_and_a_thread_that_outlives_the_main_one():
     script = """
-import multiprocessing, numpy as np, jaxpls
+import multiprocessing, threading, numpy as np, jaxpls
 X = np.random.default_rng(0).random((300_000, 3))
 model = jaxpls.fit(X, X[:, :2] ** 2, 2)
 child = multiprocessing.get_context("fork").Process(target=model.predict, args=(X,), daemon=True)
 child.start()
 child.join(60)
 assert child.exitcode == 0
+def later():
+    threading.main_thread().join()
+    print(model.predict(X).shape)
+threading.Thread(target=later).start()
 """
-    subprocess.run([sys.executable, "-c", script], check=True)
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "(300000, 2)\n"

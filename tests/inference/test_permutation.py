@@ -128,7 +128,7 @@ def test_seeded():
 
 def test_chunks_change_nothing(monkeypatch):
     orders = np.random.default_rng(0).permuted(np.tile(np.arange(30), (198, 1)), axis=1)
-    monkeypatch.setattr(draws, "_MOST_INDICES", 30 * 99)
+    monkeypatch.setattr(draws, "_MOST_NUMBERS", 30 * 99)
     halves = [jaxpls.permutation_test(X, Y, 2, permutations=h).null for h in np.split(orders, 2)]
     assert_close(jaxpls.permutation_test(X, Y, 2, permutations=orders).null, np.concatenate(halves))
 

@@ -63,7 +63,7 @@ def test_bootstrap_equals_refits_on_repeated_rows(route):
 
 
 def test_bootstrap_in_chunks(monkeypatch):
-    monkeypatch.setattr(draws, "_MOST_INDICES", 0)
+    monkeypatch.setattr(draws, "_MOST_NUMBERS", 0)
     result = jaxpls.bootstrap(X, Y, 2, 32)
     assert len(np.unique(result.coef.draws[:, 0, 0])) == 32
     assert_close(result.vip.standard_error, result.vip.draws.std(axis=0, ddof=1))

@@ -125,3 +125,10 @@ def test_a_stack_that_is_taken_in_chunks(most, separate_models, monkeypatch):
     assert_close(slopes, expected.sum(axis=(1, 2)))
     total = jax.jit(lambda factor: coef(XS, factor * YS).sum())
     assert_close(quick_jit(jax.grad(total))(1.0), expected.sum())
+
+
+def test_a_stack_of_any_length_can_be_exported():
+    (length,) = jax.export.symbolic_shape("length")
+    shapes = (jax.ShapeDtypeStruct((length, *stack.shape[1:]), float) for stack in (XS, YS))
+    exported = jax.export.export(jax.jit(jax.vmap(lambda X, Y: jaxpls.fit(X, Y, 3).coef)))(*shapes)
+    assert exported.out_avals[0].shape == (length, 8, 2)
