@@ -107,12 +107,10 @@ def _on_data(work: Workload, machine: Machine) -> tuple[float, tuple[Route, ...]
         size = _batch_size(work, machine, _data_state(work) + n * p)
         return private_seconds, (PrivateDataRoute(size, *common),)
 
+    # An iteration goes on until the slowest fold of its batch has converged, so keep those small.
+    state = _data_state(work) + 64 * work.iterates * q * p
     # Folds share each reading of X, which is worth more the larger X is beside their own state.
-    # An iteration goes on until the slowest fold of its batch has converged.
-    state, is_cached = (
-        _data_state(work) + 64 * work.iterates * q * p,
-        n * p <= machine.batch_elements,
-    )
+    is_cached = n * p <= machine.batch_elements
     least = min(8 * n * p // state, 32 if is_cached else 128)
     size = _batch_size(work, machine, state, least, splits=is_cached)
     data = DataRoute(

@@ -26,7 +26,7 @@ from .placement import Mode, float_type, mode_of
 from .tables import Table, read_table
 
 MISSING_ADVICE = 'Pass missing="skip" to fit on the observed cells.'
-_LARGE = 2**16
+_SEARCHED_LATE_FROM = 2**16  # Cells.
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def read_problem(X: Any, Y: Any, options: Options) -> Problem:
         else:
             has_holes = False
             # No route trusts a fit on NaN or infinity, so large X is searched only then.
-            if x.values.size < _LARGE:
+            if x.values.size < _SEARCHED_LATE_FROM:
                 require_finite(x, MISSING_ADVICE)
             require_finite(y, MISSING_ADVICE)
     return Problem(

@@ -27,8 +27,6 @@ def sweep(
     """Fit each fold. The stacked summaries may be padded with components and held rows."""
     device, sharding = device_of(problem.x, problem.y), sharding_of(problem.x.values)
     folds, n_rows, capacity, count = _padded(problem, splits.folds, n_components, device)
-    if problem.has_holes and folds.held.size:  # Filling holes costs the cube of the capacity.
-        capacity = max(n_components, 1)
     method, center, scale, scale_y = problem.options
     (_, p, q), (n_folds, n_removed) = problem.shape, folds.amount.shape
     work = Workload(
@@ -70,13 +68,15 @@ def _padded(
 ) -> tuple[Fold, int, int, Any]:
     """The folds, the row count, the room for components, and their count if that is traced."""
     n, p, _ = problem.shape
+    capacity, count = max(n_components, 1), None
     if problem.mode is not Mode.HOST:
-        return folds, n, max(n_components, 1), None
-    if device.platform == "cpu":
-        n_rows, count = padding.padded_rows(n, p), np.int32(n_components)
-        capacity = padding.padded_components(n_components)
-    else:  # On a GPU, a loop of unknown length would report to the host at each step.
-        n_rows, capacity, count = padding.padded_rows_off_cpu(n, p), max(n_components, 1), None
+        return folds, n, capacity, count
+    on_cpu = device.platform == "cpu"
+    # On a GPU, a loop of unknown length would report to the host at each step. And filling the
+    # holes in held-out rows costs the cube of the capacity.
+    if on_cpu and not (problem.has_holes and folds.held.size):
+        capacity, count = padding.padded_components(n_components), np.int32(n_components)
+    n_rows = padding.padded_rows(n, p) if on_cpu else padding.padded_rows_off_cpu(n, p)
     return padding.padded_folds(folds, n, n_rows), n_rows, capacity, count
 
 

@@ -1,7 +1,6 @@
 """Sums of products for data on the host, where BLAS has a symmetric product and XLA has none."""
 
 import math
-from contextlib import nullcontext
 from functools import reduce
 from typing import Any
 
@@ -41,9 +40,11 @@ def sum_on_host(
                     is_first = False
 
     threads = shares(len(tasks), weight.size * (p + q))
-    # One large sum that cannot be cut up is left to BLAS's own threads.
-    with one_blas_thread() if len(threads) > 1 or m * p * p < 2**26 else nullcontext():
-        in_threads(run, threads)
+    if m * p * p >= 2**26 and 2 * len(threads) <= N_CORES:  # BLAS's own threads do better.
+        in_threads(run, [slice(None)])
+    else:
+        with one_blas_thread():
+            in_threads(run, threads)
     with np.errstate(all="ignore"):
         return [reduce(np.add, total) for total in sums]
 

@@ -1,5 +1,6 @@
 """Wide rows in n coordinates instead of p."""
 
+from contextlib import nullcontext
 from functools import reduce
 
 import numpy as np
@@ -11,6 +12,7 @@ from .threads import SMALLEST_SHARE, even_slices, in_threads, one_blas_thread, s
 
 # Mixing columns spreads the rounding of the largest over all, at a cost of this factor at most.
 _LARGEST_CONDITION = 1e6
+_MOST_ROWS_CUT_UP = 512  # Products of more rows are left to BLAS's own threads.
 
 
 def row_coordinates(
@@ -21,7 +23,8 @@ def row_coordinates(
     This is Cholesky QR, whose second round restores the digits that the first one squares away.
     """
     xp = namespace(block)
-    with one_blas_thread(), np.errstate(all="ignore"):
+    is_cut_up = xp is np and len(block) <= _MOST_ROWS_CUT_UP
+    with one_blas_thread() if is_cut_up else nullcontext(), np.errstate(all="ignore"):
         try:
             first = xp.linalg.cholesky(_row_products(block, column_weight, None))
             inverse = xp.tril(xp.linalg.inv(first))
@@ -55,4 +58,5 @@ def _row_products(
 
     if namespace(block) is not np:
         return of_columns(slice(0, p))
-    return reduce(np.add, in_threads(of_share, shares(p, n * p, most=p // (2 * n))))
+    most = p // (2 * n) if n <= _MOST_ROWS_CUT_UP else 1
+    return reduce(np.add, in_threads(of_share, shares(p, n * p, most)))

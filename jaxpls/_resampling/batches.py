@@ -85,7 +85,6 @@ def repeat_last(items: PyTree, size: int) -> PyTree:
 
 def join(batches: list[PyTree], length: int) -> PyTree:
     """Put batches end to end, and drop the padding."""
-
     if len(batches) == 1 and length_of(batches[0]) == length:
         return batches[0]
 

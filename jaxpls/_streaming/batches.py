@@ -14,7 +14,6 @@ from .._boundary.options import non_negative, read_vector
 from .._boundary.placement import Mode, device_of
 from .._boundary.problem import as_matrix
 from .._boundary.tables import Table, read_table
-from .._operators.threads import one_blas_thread
 from ..kernels._arithmetic import AnyArray
 from .scatter import PRODUCT_ROWS, Scatter, scatter_of_rows
 
@@ -45,7 +44,7 @@ class Rows(NamedTuple):
     def scatter(self) -> Scatter:
         """On the device of the rows, in float64 whatever their type."""
         if device_of(Table("X", self.x)).platform == "cpu":
-            with one_blas_thread(), np.errstate(all="ignore"):
+            with np.errstate(all="ignore"):
                 return scatter_of_rows(*map(np.asarray, self))
         arrays = list(self)
         if isinstance(self.x, np.ndarray):

@@ -8,7 +8,7 @@ from jaxtyping import Float, Int, Real
 from .._operators.buffers import Shifted
 from .._operators.dataset import Dataset, Stored
 from .._operators.products import sum_products
-from ..kernels._arithmetic import AnyArray, matmul, namespace, safe_divide
+from ..kernels._arithmetic import AnyArray, namespace, safe_divide
 
 PRODUCT_ROWS = 1024
 
@@ -51,7 +51,8 @@ def scatter_of_rows(
 
     def roughly_centred(block: Any) -> Stored:
         block = block.astype(weight.dtype, copy=False)
-        mean = matmul(weight * inverse_total, block)
+        # Not BLAS, whose threads would go on spinning while the products are summed.
+        mean = xp.einsum("n,np->p", weight * inverse_total, block)
         values = Shifted(block, mean) if xp is np else block - mean[None]
         return Stored(values, mean, xp.ones_like(mean))
 

@@ -1,4 +1,4 @@
-"""What the programs for a GPU contain. Lowering them needs no GPU."""
+"""The programs for a GPU: what they contain, and their results. Neither needs a GPU."""
 
 import math
 import re
@@ -7,9 +7,12 @@ from types import SimpleNamespace
 import jax
 import numpy as np
 import pytest
+import textbook
+from helpers import assert_close, latent_data, shuffled_pairs
 
 import jaxpls
-from jaxpls._boundary import sweeps
+from jaxpls._boundary import narrowing, sweeps
+from jaxpls._streaming import batches
 
 
 class Card(SimpleNamespace):
@@ -19,7 +22,8 @@ class Card(SimpleNamespace):
 @pytest.fixture(autouse=True)
 def plan_for_a_gpu(monkeypatch):
     card = Card(platform="gpu", memory_stats=lambda: {"bytes_limit": 6e10, "bytes_in_use": 0})
-    monkeypatch.setattr(sweeps, "device_of", lambda *tables: card)
+    for module in sweeps, narrowing, batches:
+        monkeypatch.setattr(module, "device_of", lambda *tables: card)
 
 
 def lowered(function, n, p, q, dtype):
@@ -65,3 +69,21 @@ def test_no_array_holds_a_matrix_for_every_fold():
     shapes = {tuple(map(int, s.split("x"))) for s in re.findall(r"tensor<([\dx]+)xf64>", program)}
     assert max(map(math.prod, shapes)) < n * p * p / 10
     assert [s for s in shapes if s[-2:] in ((p, p), (n, p)) and math.prod(s[:-2]) > 1] == []
+
+
+@pytest.mark.parametrize("kind", [np.asarray, jax.numpy.asarray])
+@pytest.mark.parametrize("route", ["data", "fold covariance"], indirect=True)
+def test_data_that_is_staged_on_the_device(kind, route):
+    X, Y = latent_data()
+    options = {"sample_weight": np.arange(30) % 3}
+    with jax.enable_x64(True):
+        press = np.asarray(jaxpls.cross_validate(kind(X), kind(Y), 3, **options).press)
+        streamed = jaxpls.fit_batches([(kind(X), kind(Y))], 3).coef
+    assert_close(press, textbook.refit_press(X, Y, 3, shuffled_pairs(30), **options))
+    assert_close(streamed, textbook.fit(X, Y, 3).coef)
+
+
+def test_wide_data_that_is_narrowed_on_the_device():
+    X, Y = latent_data(30, 9000, noise=1e-3)
+    press = jaxpls.cross_validate(X, Y, 7, scale=False).press
+    assert_close(press, textbook.refit_press(X, Y, 7, shuffled_pairs(30), scale=False), 1e-9)
