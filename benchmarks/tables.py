@@ -30,7 +30,7 @@ def print_summary(ratios: dict[str, float]) -> None:
 
 def duration(seconds: float) -> str:
     for unit, size in ("s", 1), ("ms", 1e-3), ("µs", 1e-6):
-        if seconds >= size:
+        if seconds >= 0.9995 * size:
             return f"{_three_digits(seconds / size)} {unit}"
     return "< 1 µs"
 

@@ -17,7 +17,7 @@ def sum_on_host(
     """For each set of rows: X'X, [1 Y]'X and [1 Y]'[1 Y]. The blocks may be `Shifted`."""
     (n_sets, m), p, q = weight.shape, x.shape[1], y.shape[1]
     # Each piece has its own sums, which must stay smaller than its rows.
-    pieces = shares(m, m * (p + q), min(-(-N_CORES // n_sets), m // (2 * (p + q))))
+    pieces = shares(m, m * (p + q), min(-(-N_CORES // n_sets), m // (p + q)))
     shapes = (p, p), (q + 1, p), (q + 1, q + 1)
     sums = [aligned_empty((len(pieces), n_sets, *shape), weight.dtype) for shape in shapes]
     tasks = list(np.ndindex(len(pieces), n_sets))
@@ -40,7 +40,8 @@ def sum_on_host(
                     is_first = False
 
     threads = shares(len(tasks), weight.size * (p + q))
-    if m * p * p >= 2**26 and 2 * len(threads) <= N_CORES:  # BLAS's own threads do better.
+    # BLAS's own threads spin on for a while, in XLA's way. Only a long product is worth that.
+    if m * p * p >= 2**33 and 2 * len(threads) <= N_CORES:
         in_threads(run, [slice(None)])
     else:
         with one_blas_thread():
