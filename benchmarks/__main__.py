@@ -8,15 +8,19 @@ import time
 from . import machine, suites
 from .accuracy import accuracy_suite
 from .comparison import LEGEND
+from .first_calls import first_suite
 from .gpu import gpu_suite
 from .growth import growth_suite
+from .programs import programs_suite
 from .race import Track
+from .release import LAST_RELEASE, release_suite
 from .startup import startup_suite
 from .stream import stream_suite
 from .survey import survey_suite
 from .workers import Worker
 
 DEFAULT_SUITES = {
+    "first": first_suite,
     "cv": suites.cv_suite,
     "fit": suites.fit_suite,
     "predict": suites.predict_suite,
@@ -28,7 +32,13 @@ DEFAULT_SUITES = {
     "memory": suites.memory_suite,
     "accuracy": accuracy_suite,
 }
-SUITES = DEFAULT_SUITES | {"stream": stream_suite, "gpu": gpu_suite}
+OTHER_SUITES = {
+    "release": release_suite,
+    "programs": programs_suite,
+    "stream": stream_suite,
+    "gpu": gpu_suite,
+}
+SUITES = DEFAULT_SUITES | OTHER_SUITES
 
 
 def read_arguments() -> argparse.Namespace:
@@ -39,11 +49,14 @@ def read_arguments() -> argparse.Namespace:
         epilog=f"suites:\n{listing}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("suites", nargs="*", help="by default, all but stream and gpu")
+    parser.add_argument("suites", nargs="*", help=f"by default, all but {', '.join(OTHER_SUITES)}")
     parser.add_argument("--only", default="", metavar="TEXT", help="rows whose label has this text")
     parser.add_argument("--quick", action="store_true", help="only peers that can plausibly win")
     parser.add_argument("--tiny", action="store_true", help="tiny shapes, to check the harness")
     parser.add_argument("--seed", type=int, default=0, help="draws the shapes that vary")
+    parser.add_argument(
+        "--against", default=LAST_RELEASE, metavar="COMMIT", help="what release compares with"
+    )
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.suites if name not in SUITES]:
         parser.error(f"there is no suite {unknown[0]!r}. Choose from {', '.join(SUITES)}.")
@@ -57,7 +70,9 @@ def main() -> int:
     )
     with Worker() as worker:
         print(worker.call(machine.describe))
-    with Track(arguments.quick, arguments.tiny, arguments.only, arguments.seed) as track:
+    with Track(
+        arguments.quick, arguments.tiny, arguments.only, arguments.seed, arguments.against
+    ) as track:
         print(f"\nCPU: {machine.describe_rates(track.cpu_rates)}\n\n{LEGEND}", flush=True)
         for name in arguments.suites or DEFAULT_SUITES:
             SUITES[name](track)

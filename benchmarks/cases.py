@@ -10,7 +10,7 @@ from .data import Shape
 Call: TypeAlias = Callable[[], Any]
 """Does the job once, and returns the numbers that are compared between contenders."""
 
-IKPLS, IKPLS_JAX = "ikpls", "ikpls JAX"
+IKPLS, IKPLS_JAX, SKLEARN = "ikpls", "ikpls JAX", "scikit-learn"
 
 
 class Work(NamedTuple):

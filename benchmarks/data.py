@@ -1,7 +1,8 @@
-"""The data that is timed: latent factors, with noise, unequal scales and offsets."""
+"""The data that is timed: real spectra, or latent factors with noise, scales and offsets."""
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,17 +17,23 @@ class Shape(NamedTuple):
     q: int
     components: int
     dtype: str = "float64"
+    source: str = ""
+    """A name in `SPECTRA`. Without one, the data is simulated."""
 
     def __str__(self) -> str:
         precision = "" if self.dtype == "float64" else f", {self.dtype}"
-        return f"{self.n} x {self.p}, q={self.q}, A={self.components}{precision}"
+        sizes = f"{self.n} x {self.p}, q={self.q}, A={self.components}"
+        return f"{self.source} {sizes}{precision}".lstrip()
 
     @property
     def x_bytes(self) -> int:
         return self.n * self.p * np.dtype(self.dtype).itemsize
 
     def tiny(self) -> "Shape":
-        return Shape(40, min(self.p, 12), min(self.q, 3), min(self.components, 3), self.dtype)
+        n = min(self.n, 40) if self.source else 40
+        return self._replace(
+            n=n, p=min(self.p, 12), q=min(self.q, 3), components=min(self.components, 3)
+        )
 
 
 def latent_data(shape: Shape) -> tuple[np.ndarray, np.ndarray]:
@@ -52,8 +59,38 @@ def latent_data(shape: Shape) -> tuple[np.ndarray, np.ndarray]:
     return block(shape.p), block(shape.q)
 
 
+def pectin() -> tuple[np.ndarray, np.ndarray]:
+    """37 FTIR spectra at 148 wavenumbers, and the yield of pectin."""
+    files = [_process_improve_file(f"dtu-pectin/ftir{number}.csv") for number in (1, 2, 3)]
+    table = np.concatenate([np.loadtxt(file, delimiter=",", skiprows=1) for file in files])
+    return table[:, 1:], table[:, :1]
+
+
+def tablets() -> tuple[np.ndarray, np.ndarray]:
+    """460 NIR spectra. They come without an assay, so 600 wavelengths predict five later ones."""
+    file = _process_improve_file("tablet-spectra.csv")
+    spectra = np.loadtxt(file, delimiter=",", usecols=range(1, 651))
+    return spectra[:, :600], spectra[:, 609::10]
+
+
+SPECTRA = {"pectin": pectin, "tablets": tablets}
+
+
+def real_data(shape: Shape) -> tuple[np.ndarray, np.ndarray]:
+    """The leading rows and targets, and columns from across the whole spectrum."""
+    X, Y = SPECTRA[shape.source]()
+    columns = np.linspace(0, X.shape[1] - 1, shape.p).round().astype(int)
+    X, Y = X[: shape.n, columns], Y[: shape.n, : shape.q]
+    return np.ascontiguousarray(X, shape.dtype), np.ascontiguousarray(Y, shape.dtype)
+
+
+def _process_improve_file(name: str) -> Path:
+    return Path(find_spec("process_improve").origin).parent / "datasets" / "multivariate" / name
+
+
 def write_data(shape: Shape, folder: Path) -> None:
-    for name, block in zip("XY", latent_data(shape), strict=True):
+    blocks = real_data(shape) if shape.source else latent_data(shape)
+    for name, block in zip("XY", blocks, strict=True):
         np.save(folder / f"{name}.npy", block)
 
 

@@ -26,8 +26,9 @@ IMPLAUSIBLE = 2.5
 class Track:
     """The workers and data files of one run."""
 
-    def __init__(self, quick: bool, tiny: bool, only: str, seed: int) -> None:
+    def __init__(self, quick: bool, tiny: bool, only: str, seed: int, against: str) -> None:
         self.quick, self.tiny, self.only, self.seed = quick, tiny, only, seed
+        self.against = against
         self.budget = 0.01 if tiny else 0.3 if quick else 2.0
         self.longest_call = 40.0 if quick else 300.0
         self.patience = 0.2 if quick else 5.0
@@ -64,7 +65,7 @@ class Track:
 
     def data(self, shape: Shape) -> Path:
         """A worker makes it, since a child inherits its parent's peak memory."""
-        folder = self.root / f"{shape.n}-{shape.p}-{shape.q}-{shape.dtype}"
+        folder = self.root / f"{shape.n}-{shape.p}-{shape.q}-{shape.dtype}-{shape.source}"
         if not folder.exists():
             folder.mkdir()
             self.numpy_worker.call(write_data, shape, folder)

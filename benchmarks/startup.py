@@ -12,29 +12,25 @@ from .race import Track
 from .workers import Worker
 
 CHEDDAR = Path(__file__).parents[1] / "examples" / "cheddar.csv"
-_COLUMNS = "Step", "Time", "With JAX's persistent cache"
+_COLUMNS = "Step", "Time"
 _NOTE = "The median of fresh processes. Each first call is on the cheddar data, 30 x 3."
 
 
 def startup_suite(track: Track) -> None:
-    """The import and the first call, without and with JAX's persistent cache."""
-    cache = {
-        "JAX_COMPILATION_CACHE_DIR": str(track.root / "programs"),
-        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
-    }
+    """The imports and the first call."""
 
-    def median(step: str, **environment: str) -> str:
+    def median(step: str) -> str:
         seconds = []
         for _ in range(1 if track.tiny else 5):
-            with Worker(**environment) as worker:
+            with Worker() as worker:
                 seconds.append(worker.call(_time_step, step))
         return tables.duration(statistics.median(seconds))
 
     tables.print_heading("Start-up", _NOTE, _COLUMNS)
-    tables.print_row(["import jax", median("jax"), tables.ABSENT])
-    tables.print_row(["import jaxpls, after that", median("jaxpls"), tables.ABSENT])
+    tables.print_row(["import jax", median("jax")])
+    tables.print_row(["import jaxpls, after that", median("jaxpls")])
     for step in "fit", "select_n_components":
-        tables.print_row([f"first {step}", median(step), median(step, **cache)])
+        tables.print_row([f"first {step}", median(step)])
 
 
 def _time_step(step: str) -> float:

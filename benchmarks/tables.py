@@ -21,11 +21,12 @@ def print_row(cells: Sequence[str]) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def print_summary(ratios: dict[str, float]) -> None:
+def print_summary(ratios: dict[str, float], prefix: str = "") -> None:
     if ratios:
         worst = min(ratios, key=ratios.__getitem__)
         mean = statistics.geometric_mean(ratios.values())
-        print(f"\nGeometric mean {times(mean)}. Worst case {times(ratios[worst])} ({worst}).")
+        summary = f"Geometric mean {times(mean)}. Worst case {times(ratios[worst])} ({worst})."
+        print(f"\n{prefix}{summary}")
 
 
 def duration(seconds: float) -> str:

@@ -34,6 +34,8 @@ class Timing(NamedTuple):
     answer: np.ndarray | None = None
     stopped_after: float = math.nan
     extra_bytes: float = math.nan
+    n_programs: int = 0
+    """How many its first call compiled. Only `time_first_call` counts them."""
 
 
 def time_contender(contender: Contender, folder: Path, limit: float, budget: float) -> Timing:
@@ -61,6 +63,37 @@ def time_contender(contender: Contender, folder: Path, limit: float, budget: flo
     if contender.library == "jaxpls" and budget and sys.platform == "linux":
         return timing._replace(extra_bytes=_extra_bytes(call))
     return timing
+
+
+def time_first_call(contender: Contender, folder: Path, n_warm: int) -> Timing:
+    """For a fresh process. The best of `n_warm` further calls is the warm time."""
+    with redirect_stdout(io.StringIO()):
+        call = contender.prepare(*read_data(folder))
+        with counting_programs() as programs:
+            answer, first, _ = _run(call, recompiles=False)
+        warm = min((_run(call, recompiles=False)[1] for _ in range(n_warm)), default=math.nan)
+    first, warm = first / contender.share, warm / contender.share
+    return Timing(contender, warm, first=first, answer=answer, n_programs=len(programs))
+
+
+@contextmanager
+def counting_programs() -> Iterator[list[float]]:
+    """A list that gains an entry for each program that JAX compiles."""
+    programs = []
+    if "jax" not in sys.modules:
+        yield programs
+        return
+    from jax import monitoring
+
+    def listen(event: str, seconds: float, **_: object) -> None:
+        if event.endswith("backend_compile_duration"):
+            programs.append(seconds)
+
+    monitoring.register_event_duration_secs_listener(listen)
+    try:
+        yield programs
+    finally:
+        monitoring.unregister_event_duration_listener(listen)
 
 
 def _extra_bytes(call: Call) -> float:

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..cases import IKPLS, IKPLS_JAX, Call, Case, Contender
+from ..cases import IKPLS, IKPLS_JAX, SKLEARN, Call, Case, Contender
 from ..data import Shape, fold_labels, splits
 from . import fit, peers
-from .interfaces import ESTIMATOR, NUMPY, labelled, preload, through
+from .interfaces import ESTIMATOR, JIT, NUMPY, labelled, on_device, preload, through
 
 CPU_BATCH_ELEMENTS = 2**22
 
@@ -86,6 +86,12 @@ def case(job: Job, interface: str = NUMPY) -> Case:
     )
 
 
+def gradient_case(job: Job) -> Case:
+    """The answer is the gradient of PRESS with respect to the column weights."""
+    ours = Contender("jaxpls", "", partial(_jaxpls_gradient, job))
+    return Case(labelled(f"gradient of CV {job}", JIT), job.shape, ours)
+
+
 def squared_errors(Y: Any, path: Any) -> Any:
     return ((path - Y) ** 2).sum(axis=1)
 
@@ -139,7 +145,7 @@ def _on_leading_rows(prepare: Callable[..., Call], n_rows: int, X: Any, Y: Any) 
 
 def _other_peers(job: Job) -> list[Contender]:
     guess = job.n_folds * peers.guess_nipals_fit(job.shape)
-    others = [Contender("scikit-learn", "", partial(_sklearn, job), guess)]
+    others = [Contender(SKLEARN, "", partial(_sklearn, job), guess)]
     if job.scale:
         slower = 2 * guess + 0.02 * job.n_folds
         others.append(Contender("process-improve", "", partial(_process_improve, job), slower))
@@ -159,6 +165,17 @@ def cross_validate(interface: str, job: Job, X: Any, Y: Any, **options: Any) -> 
 def _jaxpls(job: Job, interface: str, X: np.ndarray, Y: np.ndarray) -> Call:
     preload(interface)
     return through(interface, lambda X, Y: cross_validate(interface, job, X, Y).press[1:], X, Y)
+
+
+def _jaxpls_gradient(job: Job, X: np.ndarray, Y: np.ndarray) -> Call:
+    import jax
+
+    def loss(weight: jax.Array, X: jax.Array, Y: jax.Array) -> jax.Array:
+        return cross_validate(JIT, job, X, Y, feature_weight=weight).press[-1].sum()
+
+    preload(JIT)
+    gradient, arrays = jax.jit(jax.grad(loss)), on_device(np.ones(X.shape[1], X.dtype), X, Y)
+    return lambda: jax.block_until_ready(gradient(*arrays))
 
 
 def _ikpls(job: Job, way: Ikpls, n_jobs: int, X: np.ndarray, Y: np.ndarray) -> Call:
@@ -190,11 +207,19 @@ def sklearn_press(estimator: Any, X: Any, Y: Any, X_test: Any, Y_test: Any) -> n
     return squared_errors(Y_test, steps.cumsum(axis=0) + Y.mean(axis=0))
 
 
-def _sklearn(job: Job, X: np.ndarray, Y: np.ndarray) -> Call:
+def sklearn_cross_validation(job: Job) -> Callable[..., np.ndarray]:
+    """A function from X, Y and the fold labels to PRESS."""
     from sklearn.cross_decomposition import PLSRegression
 
     estimator = PLSRegression(job.shape.components, scale=job.scale)
-    return refit_each_fold(partial(sklearn_press, estimator), job, X, Y)
+    return lambda X, Y, labels: sum(
+        sklearn_press(estimator, X[train], Y[train], X[test], Y[test])
+        for train, test in splits(labels)
+    )
+
+
+def _sklearn(job: Job, X: np.ndarray, Y: np.ndarray) -> Call:
+    return partial(sklearn_cross_validation(job), X, Y, job.labels)
 
 
 def _process_improve(job: Job, X: np.ndarray, Y: np.ndarray) -> Call:

@@ -25,8 +25,8 @@ def case(shape: Shape, interface: str = NUMPY) -> Case:
 
 def least_work(shape: Shape, n_fits: int = 1) -> list[Work]:
     """By products with X, or with X'X."""
-    n, p, q, a, dtype = shape
-    width = np.dtype(dtype).itemsize / 8
+    n, p, q, a = shape[:4]
+    width = np.dtype(shape.dtype).itemsize / 8
     return [
         Work(width * n_fits * (2 * a + q) * n * p, width * (a + 1) * n * p),
         Work(width * (n * p * (p / 2 + q) + n_fits * a * p * p), width * (n + p) * p),

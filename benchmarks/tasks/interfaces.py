@@ -21,10 +21,17 @@ def through(interface: str, job: Callable[[Any, Any], Any], X: np.ndarray, Y: np
         return lambda: job(*frames)
     import jax
 
-    jax.config.update("jax_enable_x64", X.dtype == np.float64)
-    arrays = jax.block_until_ready(jax.device_put((X, Y)))
+    arrays = on_device(X, Y)
     job = jax.jit(job) if interface == JIT else job
     return lambda: jax.block_until_ready(job(*arrays))
+
+
+def on_device(*arrays: np.ndarray) -> tuple:
+    """JAX arrays, with JAX set to the precision of the first."""
+    import jax
+
+    jax.config.update("jax_enable_x64", arrays[0].dtype == np.float64)
+    return jax.block_until_ready(jax.device_put(arrays))
 
 
 def preload(interface: str) -> Any:

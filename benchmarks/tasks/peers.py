@@ -70,4 +70,5 @@ def guess_nipals_fit(shape: Shape) -> float:
 
 
 def _import_ikpls() -> None:
+    import_module("ikpls.numpy")
     import_module("ikpls.fast_cross_validation.numpy")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..cases import IKPLS, IKPLS_JAX, Call, Case, Contender, Work
+from ..cases import IKPLS, IKPLS_JAX, SKLEARN, Call, Case, Contender, Work
 from ..data import Shape, fold_labels, splits
 from . import cv, fit, peers
 from .interfaces import ESTIMATOR, NUMPY, labelled, preload, through
@@ -18,9 +18,11 @@ LOOPED = 100
 N_FOLDS, N_REPEATS = 5, 10
 
 
-def permutation_case(shape: Shape, count: int, interface: str = NUMPY) -> Case:
+def permutation_case(
+    shape: Shape, count: int, interface: str = NUMPY, looped: int = LOOPED
+) -> Case:
     """The answer is the Q2 of each permutation."""
-    job, looped = cv.Job(shape, N_FOLDS), min(count, LOOPED)
+    job, looped = cv.Job(shape, N_FOLDS), min(count, looped)
     loops = [
         Contender(
             IKPLS,
@@ -35,7 +37,7 @@ def permutation_case(shape: Shape, count: int, interface: str = NUMPY) -> Case:
     ]
     ours = Contender("jaxpls", "", partial(_permutation_test, shape, count, interface))
     label = labelled(f"{count} permutations of {job}", interface)
-    n_fits, (n, p, q, a, _) = count * N_FOLDS, shape
+    n_fits, (n, p, q, a) = count * N_FOLDS, shape[:4]
     # On the principal axes of a fold, a component needs no product with X.
     on_axes = Work(min(n, p) * (N_FOLDS * n * p + n_fits * (n * q + a * (a + q))), n * p)
     return Case(label, shape, ours, loops, [on_axes, *fit.least_work(shape, n_fits)])
@@ -53,9 +55,11 @@ def permutation_jax_peers(shape: Shape, count: int, interface: str) -> list[Cont
     ]
 
 
-def bootstrap_case(shape: Shape, count: int, interface: str = NUMPY) -> Case:
+def bootstrap_case(
+    shape: Shape, count: int, interface: str = NUMPY, looped: int = 5 * LOOPED
+) -> Case:
     """The libraries draw different rows, so the answer is the estimate from all rows."""
-    looped = min(count, 5 * LOOPED)
+    looped = min(count, looped)
     loops = [
         Contender(
             IKPLS,
@@ -97,6 +101,30 @@ def selection_case(shape: Shape, interface: str = NUMPY) -> Case:
         loops,
         fit.least_work(shape, n_fits),
     )
+
+
+def sklearn_permutations(shape: Shape, count: int, looped: int) -> Contender:
+    prepare = partial(_sklearn_permutations, cv.Job(shape, N_FOLDS), looped)
+    guess = count * N_FOLDS * peers.guess_nipals_fit(shape)
+    return Contender(SKLEARN, "", prepare, guess, share=looped / count)
+
+
+def sklearn_bootstrap(shape: Shape, count: int, looped: int) -> Contender:
+    prepare = partial(_sklearn_bootstrap, shape, looped)
+    guess = count * peers.guess_nipals_fit(shape)
+    return Contender(SKLEARN, "", prepare, guess, share=looped / count)
+
+
+def sklearn_selection(shape: Shape) -> Contender:
+    guess = N_FOLDS * N_REPEATS * peers.guess_nipals_fit(shape)
+    return Contender(SKLEARN, "", partial(_sklearn_selection, shape), guess)
+
+
+def _draws(n: int, count: int) -> np.ndarray:
+    """The first is every row once."""
+    draws = np.random.default_rng(0).integers(n, size=(count, n))
+    draws[0] = np.arange(n)
+    return draws
 
 
 def _orders(n: int, count: int) -> np.ndarray:
@@ -179,15 +207,13 @@ def _mapped_permutations(
 
 
 def _bootstrap_loop(shape: Shape, algorithm: int, count: int, n_jobs: int, X: Any, Y: Any) -> Call:
-    draws = np.random.default_rng(0).integers(len(X), size=(count, len(X)))
-    draws[0] = np.arange(len(X))
     model = peers.ikpls_model("numpy", algorithm, X.dtype, copy=False)
 
     def coef(rows: np.ndarray) -> np.ndarray:
         model.fit(X[rows], Y[rows], shape.components)
         return peers.ikpls_coef(model)
 
-    refit = _loop(coef, draws, n_jobs)
+    refit = _loop(coef, _draws(len(X), count), n_jobs)
     return lambda: refit()[0]
 
 
@@ -195,6 +221,25 @@ def _selection_loop(job: cv.Job, way: cv.Ikpls, n_jobs: int, X: Any, Y: Any) -> 
     repeats = fold_labels(len(X), N_FOLDS, N_REPEATS)
     press = _loop(partial(way.press, job, 1, X, Y), repeats, n_jobs)
     return lambda: press().sum(axis=0)
+
+
+def _sklearn_permutations(job: cv.Job, count: int, X: Any, Y: Any) -> Call:
+    press, labels = cv.sklearn_cross_validation(job), job.labels
+    orders, tss = _orders(len(X), count), len(Y) * Y.var(axis=0)
+    return lambda: [np.mean(1 - press(X, Y[order], labels)[-1] / tss) for order in orders]
+
+
+def _sklearn_bootstrap(shape: Shape, count: int, X: Any, Y: Any) -> Call:
+    from sklearn.cross_decomposition import PLSRegression
+
+    estimator, draws = PLSRegression(shape.components), _draws(len(X), count)
+    return lambda: np.array([estimator.fit(X[rows], Y[rows]).coef_.T for rows in draws])[0]
+
+
+def _sklearn_selection(shape: Shape, X: Any, Y: Any) -> Call:
+    press = cv.sklearn_cross_validation(cv.Job(shape, N_FOLDS))
+    repeats = fold_labels(len(X), N_FOLDS, N_REPEATS)
+    return lambda: sum(press(X, Y, labels) for labels in repeats)
 
 
 def _process_improve(shape: Shape, X: np.ndarray, Y: np.ndarray) -> Call:
