@@ -3,53 +3,44 @@
 import importlib
 from types import ModuleType
 
-from . import kernels
-from ._boundary.cross_validation import cross_validate, select_n_components
-from ._boundary.cv_result import CVResult, Selection
-from ._boundary.fit import fit
-from ._boundary.model import PLSModel
-from ._boundary.options import Options
-from ._discriminant import (
-    ClassCVResult,
-    Classifier,
-    ClassSelection,
-    cross_validate_classifier,
-    fit_classifier,
-    select_classifier,
-)
-from ._inference import (
-    Check,
-    Interval,
-    Monitor,
-    NestedCVResult,
-    PermutationTest,
-    Uncertainty,
-    bootstrap,
-    calibrate,
-    jackknife,
-    nested_cross_validate,
-    permutation_test,
-)
-from ._methods.canonical import Canonical
-from ._methods.cca import CCA
-from ._methods.method import Method
-from ._methods.opls import OPLS
-from ._methods.regression import Regression
-from ._methods.simpls import SIMPLS
-from ._methods.sparse import Sparse
-from ._methods.svd import SVD
-from ._storage import load, save
-from ._streaming import (
-    Moments,
+from . import kernels, methods
+from ._analyses.calibration import calibrate
+from ._analyses.classification import cross_validate_classifier, fit_classifier, select_classifier
+from ._analyses.cross_validation import cross_validate
+from ._analyses.fit import fit
+from ._analyses.fold_moments import fold_moments
+from ._analyses.nested import nested_cross_validate
+from ._analyses.permutation import permutation_test
+from ._analyses.resampling import bootstrap, jackknife
+from ._analyses.selection import select_n_components
+from ._analyses.streams import (
     cross_validate_batches,
     cross_validate_moments,
     fit_batches,
     fit_moments,
-    fold_moments,
-    row_batches,
     select_from_batches,
     select_from_moments,
 )
+from ._inputs.batches import row_batches
+from ._inputs.options import Options
+from ._pls.canonical import Canonical
+from ._pls.cca import CCA
+from ._pls.method import Method
+from ._pls.opls import OPLS
+from ._pls.regression import Regression
+from ._pls.simpls import SIMPLS
+from ._pls.sparse import Sparse
+from ._pls.svd import SVD
+from ._results.class_cv_result import ClassCVResult, ClassSelection
+from ._results.classifier import Classifier
+from ._results.cv_result import CVResult, Selection
+from ._results.model import PLSModel
+from ._results.moments import Moments
+from ._results.monitor import Check, Monitor
+from ._results.nested_result import NestedCVResult
+from ._results.permutation_result import PermutationTest
+from ._results.uncertainty import Interval, Uncertainty
+from ._storage import load, save
 
 __all__ = [
     "CCA",
@@ -88,6 +79,7 @@ __all__ = [
     "jackknife",
     "kernels",
     "load",
+    "methods",
     "nested_cross_validate",
     "permutation_test",
     "row_batches",

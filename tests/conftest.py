@@ -1,33 +1,43 @@
 import gc
+from dataclasses import replace
 from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
 
-from jaxpls._boundary import sweeps
-from jaxpls._operators.covariance_route import CovarianceRoute, FoldCovarianceRoute
-from jaxpls._operators.data_route import DataRoute, PrivateDataRoute
+from jaxpls._engine import planning, run
+from jaxpls._routes.covariance import CovarianceRoute, FoldCovarianceRoute, OwnCovarianceRoute
+from jaxpls._routes.data import DataRoute, PrivateDataRoute
 
 
 @pytest.fixture(params=["private", "data", "covariance", "fold covariance"])
 def route(request, monkeypatch):
-    """Start on this route, with its usual fallbacks. Small data would always go private."""
+    """Start on this route, with its usual fallbacks, in small batches and blocks."""
 
-    def plan(work, device):
-        size = 1 if work.n_folds == 1 else 5  # One batch size, so that schemes share programs.
-        private = PrivateDataRoute(1, 16, 8.0)
-        if request.param == "private":
-            return (PrivateDataRoute(size, 16, 8.0),)
-        lean = work.q == 1 and not work.keeps_vectors
-        fallbacks = DataRoute(size, 16, 8.0, recomputes_cross=lean), private
-        if request.param == "data" or not (work.dtype == np.float64 or work.is_on_host):
-            return fallbacks
-        if request.param == "covariance" or work.n_removed == 0:
-            return CovarianceRoute(size, 16, input_type=work.dtype), *fallbacks
-        return FoldCovarianceRoute(size, 16, work.n_covering, input_type=work.dtype), *fallbacks
+    def plan(work, machine):
+        if work.has_holes:
+            return planning.plan_routes(work, machine)
+        common = {"input_eps": float(np.finfo(work.dtype).eps), "block_elements": 128}
+        ratio = planning._refresh_ratio(work, machine)
+        keeps = planning._keeps(work, ratio)
+        routes = [
+            PrivateDataRoute(**common, keeps=keeps._replace(weights=True), refresh_ratio=ratio)
+        ]
+        if request.param != "private":
+            routes.insert(0, DataRoute(**common, keeps=keeps, refresh_ratio=ratio))
+        has_float64 = work.dtype == np.float64 or not work.is_traced
+        if "covariance" in request.param and has_float64 and not work.reorders_y:
+            if work.reweights_rows:
+                routes.insert(0, OwnCovarianceRoute(**common))
+            elif request.param == "covariance" or work.n_left_out == 0:
+                routes.insert(0, CovarianceRoute(**common))
+            else:
+                routes.insert(0, FoldCovarianceRoute(**common, n_covering=work.n_covering))
+        first = replace(routes[0], batch_size=5, crossed_batch_size=7)
+        return planning.Plan((first, *routes[1:]), 0.0)
 
-    monkeypatch.setattr(sweeps, "plan_routes", plan)
+    monkeypatch.setattr(run, "plan_routes", plan)
     return request.param
 
 

@@ -1,1 +1,1 @@
-"""Folds, the one fit mapped over them, and what the results say."""
+"""Ways to choose rows: folds, strata, draws and permutations."""

@@ -6,7 +6,7 @@
 import numpy as np
 from jaxtyping import Bool, Int
 
-from .batches import even_size
+from .._backend.chunks import even_size
 
 _MOST_NUMBERS = 2**24
 

@@ -1,39 +1,20 @@
 """Stacks of folds, built on the host from labels or from index pairs."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from contextlib import nullcontext
 
+import jax
+import jax.core
 import numpy as np
 from jaxtyping import Int
 
-from .._operators.dataset import Fold
+from .._backend.arrays import is_traced
+from .._routes.resample import Resample, Rows, stack_of
 
 
-class Splits(NamedTuple):
-    folds: Fold
-    n_covering: int
-    """So many leading folds remove every row exactly once between them. Zero if none do."""
-
-
-def no_split() -> Splits:
-    """One fold that trains on every row: an ordinary fit."""
-    no_rows = np.zeros((1, 0), np.int32)
-    return Splits(Fold(np.zeros(1, np.int32), no_rows, no_rows.astype(bool), no_rows, no_rows), 0)
-
-
-def resubstitution(n: int) -> Splits:
+def resubstitution(n: int) -> Resample:
     """One fold that trains on every row, and is tested on them too."""
-    every_row = np.arange(n, dtype=np.int32)[None]
-    return Splits(no_split().folds._replace(held=every_row, is_held=every_row >= 0), 0)
-
-
-def splits_from_counts(counts: Int[np.ndarray, "draws n"]) -> Splits:
-    """Folds that train on each row as often as `counts` says, and hold nothing out."""
-    n_draws, n = counts.shape
-    no_rows = np.zeros((n_draws, 0), np.int32)
-    every_row = np.broadcast_to(np.arange(n, dtype=np.int32), counts.shape)
-    numbers, amount = np.arange(n_draws, dtype=np.int32), (1 - counts).astype(np.int32)
-    return Splits(Fold(numbers, no_rows, no_rows.astype(bool), every_row, amount), 0)
+    return stack_of(1, held=Rows(np.arange(n, dtype=np.int32)[None], np.ones((1, n), bool)))
 
 
 def shuffled_labels(
@@ -41,49 +22,61 @@ def shuffled_labels(
 ) -> Int[np.ndarray, "repeats n"]:
     """The fold of each item in each repeat, as scikit-learn's `RepeatedKFold` deals them."""
     sizes = n // n_folds + (np.arange(n_folds) < n % n_folds)
-    labels = np.empty((n_repeats, n), np.intp)
+    labels, in_order = np.empty((n_repeats, n), np.intp), np.arange(n_folds).repeat(sizes)
     for repeat in labels:
-        repeat[random_state.permutation(n)] = np.repeat(np.arange(n_folds), sizes)
+        repeat[random_state.permutation(n)] = in_order
     return labels
 
 
-def splits_from_labels(labels: Int[np.ndarray, "repeats n"]) -> Splits:
+def folds_from_labels(labels: Int[np.ndarray, "repeats n"]) -> Resample:
     """Each fold holds out the rows with its label, from 0 up, and trains on the others."""
     n_repeats, n = labels.shape
     per_repeat = int(labels.max()) + 1
     numbers = (labels + per_repeat * np.arange(n_repeats)[:, None]).ravel()
     # NumPy sorts narrow integers in linear time.
-    rows = np.argsort(numbers.astype(np.min_scalar_type(numbers.max())), kind="stable") % n
-    held, is_held = _pad_runs(rows, np.bincount(numbers))
-    folds = Fold(
-        np.arange(len(held), dtype=np.int32), held, is_held, held, is_held.astype(np.int32)
-    )
-    return Splits(folds, per_repeat)
+    rows = numbers.astype(np.min_scalar_type(per_repeat * n_repeats)).argsort(kind="stable") % n
+    held = _pad_runs(rows, np.bincount(numbers))
+    return stack_of(len(held.is_real), held=held, left_out=held)
 
 
-def splits_from_pairs(pairs: Sequence[tuple[np.ndarray, np.ndarray]], n: int) -> Splits:
+def folds_from_key(
+    units: Int[np.ndarray, " n"], n_folds: int, n_repeats: int, key: jax.Array
+) -> Resample:
+    """Folds dealt by JAX, so that the key may be traced. The units must be of one size."""
+    members = units.argsort(kind="stable").reshape(units.max() + 1, -1).astype(np.int32)
+    places = folds_from_labels(
+        np.arange(len(members)).repeat(members.shape[1])[None] % n_folds
+    ).held
+    with nullcontext() if is_traced(key) else jax.core.eval_context():
+        keys = jax.random.split(key, n_repeats)
+        orders = jax.vmap(lambda key: jax.random.permutation(key, members))(keys)
+    orders = orders if is_traced(orders) else np.asarray(orders)
+    numbers = orders.reshape(n_repeats, -1)[:, places.numbers].reshape(n_repeats * n_folds, -1)
+    held = Rows(numbers, np.tile(places.is_real, (n_repeats, 1)))
+    return stack_of(len(numbers), held=held, left_out=held)
+
+
+def folds_from_pairs(pairs: Sequence[tuple[np.ndarray, np.ndarray]], n: int) -> Resample:
     """Any (train, test) indices. A row counts in training as often as it is listed."""
-    removed, amounts = [], []
+    left_out, has_repeats = [], False
     for train, _ in pairs:
-        amount = 1 - np.bincount(train, minlength=n)
-        removed.append(np.flatnonzero(amount))
-        amounts.append(amount[removed[-1]])
-    held, is_held = _pad([test for _, test in pairs])
-    numbers = np.arange(len(pairs), dtype=np.int32)
-    folds = Fold(numbers, held, is_held, _pad(removed)[0], _pad(amounts)[0])
-
-    leading = int(np.searchsorted(np.cumsum([len(rows) for rows in removed]), n)) + 1
-    times = np.bincount(np.concatenate(removed[:leading]), np.concatenate(amounts[:leading]), n)
-    return Splits(folds, leading if np.all(times == 1) else 0)
+        times = np.bincount(train, minlength=n)
+        left_out.append(np.flatnonzero(times == 0))
+        has_repeats |= times.max() > 1
+    folds = stack_of(len(pairs), held=_pad([test for _, test in pairs]), left_out=_pad(left_out))
+    if not has_repeats:
+        return folds
+    times = np.stack([np.bincount(train, minlength=n) for train, _ in pairs])
+    return folds._replace(row_weight=np.maximum(times, 1).astype(np.int32))
 
 
-def _pad(runs: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def _pad(runs: Sequence[np.ndarray]) -> Rows:
     return _pad_runs(np.concatenate(runs), np.array([len(run) for run in runs]))
 
 
-def _pad_runs(values: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Lay consecutive runs of `values` out as rows, padded with zeros, and say which are real."""
+def _pad_runs(values: np.ndarray, lengths: np.ndarray) -> Rows:
+    """Lay consecutive runs of `values` out as rows, padded with zeros."""
     is_real = np.arange(lengths.max()) < lengths[:, None]
     padded = np.zeros(is_real.shape, np.int32)
     padded[is_real] = values
-    return padded, is_real
+    return Rows(padded, is_real)

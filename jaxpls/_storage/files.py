@@ -14,8 +14,8 @@ from typing import IO, Any
 import jax
 import numpy as np
 
-from .._boundary.checks import is_traced
-from .._boundary.model import PLSModel
+from .._backend.arrays import is_traced
+from .._results.model import PLSModel
 from .encoding import Json, decode, encode
 from .layouts import CONTENTS
 from .versions import current_version, migrate

@@ -6,23 +6,24 @@ renamed or moved, change the keyword only. Any other change needs a migration.
 
 from typing import Any
 
-from .._boundary.display import Names
-from .._boundary.model import PLSModel
-from .._discriminant.classifier import Classifier
-from .._discriminant.coding import Classes
-from .._inference.monitor import Monitor
-from .._methods.canonical import Canonical
-from .._methods.cca import CCA
-from .._methods.method import Side
-from .._methods.opls import OPLS
-from .._methods.regression import Regression
-from .._methods.simpls import SIMPLS
-from .._methods.sparse import Sparse
-from .._methods.svd import SVD
-from .._model.fitted import Estimates, FitOptions, FittedBlock
-from .._streaming.batches import Layout as BatchLayout
-from .._streaming.moments import Moments
-from .._streaming.scatter import BlockScatter, Scatter
+from .._inputs.batches import Layout as BatchLayout
+from .._inputs.coding import Classes
+from .._inputs.options import FitOptions
+from .._inputs.tables import Names
+from .._pls.canonical import Canonical
+from .._pls.cca import CCA
+from .._pls.method import Side
+from .._pls.opls import OPLS
+from .._pls.regression import Regression
+from .._pls.simpls import SIMPLS
+from .._pls.sparse import Sparse
+from .._pls.svd import SVD
+from .._results.classifier import Classifier
+from .._results.fitted import Estimates, FittedBlock
+from .._results.model import PLSModel
+from .._results.moments import Moments
+from .._results.monitor import Monitor
+from .._results.scatter import Scatter
 
 
 class Layout:
@@ -77,15 +78,6 @@ def _fitted_block(block: str) -> Layout:
     )
 
 
-def _block_scatter(block: str) -> Layout:
-    return Layout(
-        BlockScatter,
-        mean=f"{block}_mean",
-        mean_correction=f"{block}_mean_correction",
-        products=f"{block}_products",
-    )
-
-
 _NAMES = Layout(Names, x="x_names", y="y_names")
 
 CONTENTS = {
@@ -128,9 +120,9 @@ CONTENTS = {
             Scatter,
             n_rows="n_samples",
             weight="total_weight",
-            x=_block_scatter("x"),
-            y=_block_scatter("y"),
-            cross="yx_products",
+            mean="mean",
+            mean_correction="mean_correction",
+            factor="factor",
         ),
         layout=Layout(
             BatchLayout, p="n_features", q="n_targets", names=_NAMES, y_is_vector="y_is_vector"

@@ -10,7 +10,34 @@ from .encoding import Json
 Migration: TypeAlias = Callable[[Json, dict[str, np.ndarray]], None]
 """Edits a file's content and arrays in place, from one version to the next."""
 
-MIGRATIONS: list[Migration] = []
+# Under this share of the largest, an eigenvalue of a correlation matrix is rounding.
+_SMALLEST_EIGENVALUE = 2.0**-40
+
+
+def _to_version_2(content: Json, arrays: dict[str, np.ndarray]) -> None:
+    if content["kind"] == "Moments":
+        _factor_moments(content["fields"], arrays)
+
+
+def _factor_moments(fields: dict[str, Json], arrays: dict[str, np.ndarray]) -> None:
+    """Moments held the products of X and Y apart, and now hold one factor of them all."""
+
+    def take(name: str) -> np.ndarray:
+        return arrays.pop(fields.pop(name)["array"])
+
+    cross = take("yx_products")
+    products = np.block([[take("x_products"), cross.T], [cross, take("y_products")]])
+    size = np.sqrt(products.diagonal().clip(min=0))
+    divisor = np.where(size > 0, size, 1)
+    values, vectors = np.linalg.eigh(products / divisor / divisor[:, None])
+    values = np.where(values > _SMALLEST_EIGENVALUE * values[-1], values, 0)
+    arrays["factor"] = np.sqrt(values)[:, None] * vectors.T * size
+    for name in "mean", "mean_correction":
+        arrays[name] = np.append(take(f"x_{name}"), take(f"y_{name}"))
+    fields |= {name: {"array": name} for name in ("mean", "mean_correction", "factor")}
+
+
+MIGRATIONS: list[Migration] = [_to_version_2]
 """The first takes version 1 to 2, and so on. Adding one raises the version. None is removed."""
 
 

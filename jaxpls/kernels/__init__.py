@@ -1,6 +1,7 @@
-"""The steps of PLS as pure, jit-compiled functions. `jaxpls.fit` is built from them.
+"""The steps of PLS as pure functions. `jaxpls.fit` is built from them.
 
-They check nothing, and compute in JAX's current precision.
+They check nothing, and take any leading axes. JAX arrays run jit-compiled, in JAX's current
+precision. NumPy arrays run at once, and give NumPy arrays.
 """
 
 from ._projection import deflate, loadings, rotation, scores

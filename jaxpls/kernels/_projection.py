@@ -1,44 +1,49 @@
 """Scores, loading regression and deflation."""
 
-import jax
-import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
-from ._arithmetic import matmul, safe_divide
+from .._backend.arrays import AnyArray, matvec, outer, reciprocal, vecdot, vecmat
+from .._backend.programs import compiled_for_jax
 
 
-@jax.jit(inline=True)
-def scores(block: Float[Array, "n p"], weights: Float[Array, " p"]) -> Float[Array, " n"]:
+@compiled_for_jax
+def scores(
+    block: Float[AnyArray, "... n p"], weights: Float[AnyArray, "... p"]
+) -> Float[AnyArray, "... n"]:
     """Project each row of `block` on `weights`."""
-    return matmul(block, weights)
+    return matvec(block, weights)
 
 
-@jax.jit(inline=True)
+@compiled_for_jax
 def loadings(
-    block: Float[Array, "n p"],
-    scores: Float[Array, " n"],
-    row_weight: Float[Array, " n"] | None = None,
-) -> Float[Array, " p"]:
+    block: Float[AnyArray, "... n p"],
+    scores: Float[AnyArray, "... n"],
+    row_weight: Float[AnyArray, "... n"] | None = None,
+) -> Float[AnyArray, "... p"]:
     """Regress each column of `block` on `scores`. Zero scores give zero loadings."""
     weighted = scores if row_weight is None else row_weight * scores
-    return matmul(safe_divide(weighted, matmul(weighted, scores)), block)
+    return vecmat(weighted, block) * reciprocal(vecdot(weighted, scores))[..., None]
 
 
-@jax.jit(inline=True)
+@compiled_for_jax
 def deflate(
-    block: Float[Array, "n p"], scores: Float[Array, " n"], loadings: Float[Array, " p"]
-) -> Float[Array, "n p"]:
+    block: Float[AnyArray, "... n p"],
+    scores: Float[AnyArray, "... n"],
+    loadings: Float[AnyArray, "... p"],
+) -> Float[AnyArray, "... n p"]:
     """Remove from `block` the part that `scores` and `loadings` describe."""
-    return block - jnp.outer(scores, loadings)
+    return block - outer(scores, loadings)
 
 
-@jax.jit(inline=True)
+@compiled_for_jax
 def rotation(
-    weights: Float[Array, " p"], overlap: Float[Array, " a"], earlier: Float[Array, "a p"]
-) -> Float[Array, " p"]:
+    weights: Float[AnyArray, "... p"],
+    overlap: Float[AnyArray, "... a"],
+    earlier: Float[AnyArray, "... a p"],
+) -> Float[AnyArray, "... p"]:
     """The vector that gives on the original block the scores `weights` give on the deflated one.
 
     This is the next column of W (P'W)^-1. `earlier` holds the rotations so far, as rows, and
     `overlap` the products of their loadings with `weights`.
     """
-    return weights - matmul(overlap, earlier)
+    return weights - vecmat(overlap, earlier)

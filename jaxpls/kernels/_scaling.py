@@ -1,48 +1,93 @@
 """Centring and scaling."""
 
-import jax
-import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float
+import numpy as np
+from jaxtyping import ArrayLike, Bool, Float
 
-from ._arithmetic import epsilon, matmul, safe_sqrt
+from .._backend.arrays import (
+    AnyArray,
+    choose,
+    epsilon,
+    limits,
+    namespace,
+    safe_sqrt,
+    stop_gradient,
+    vecmat,
+)
+from .._backend.programs import compiled_for_jax
 
 
-@jax.jit(inline=True)
+@compiled_for_jax
 def center(
-    block: Float[Array, "n p"], row_weight: Float[Array, " n"] | None = None
-) -> tuple[Float[Array, "n p"], Float[Array, " p"]]:
+    block: Float[AnyArray, "... n p"], row_weight: Float[AnyArray, "... n"] | None = None
+) -> tuple[Float[AnyArray, "... n p"], Float[AnyArray, "... p"]]:
     """Subtract each column's weighted mean. Returns the centred block and the means."""
-    if row_weight is None:
-        row_weight = jnp.ones(len(block), block.dtype)
-    mean = matmul(row_weight / row_weight.sum(), block)
-    return block - mean[None], mean
+    mean = vecmat(_shares(block, row_weight), block)
+    return block - mean[..., None, :], mean
 
 
-@jax.jit(inline=True)
-def is_constant(mean: Float[Array, " p"], sd: Float[Array, " p"]) -> Bool[Array, " p"]:
+@compiled_for_jax
+def is_constant(
+    mean: Float[AnyArray, "... p"], sd: Float[AnyArray, "... p"]
+) -> Bool[AnyArray, "... p"]:
     """Which columns vary by no more than the rounding of their values."""
-    return sd <= 2 * epsilon(sd) * jnp.abs(mean)
+    return sd <= 2 * epsilon(sd) * abs(mean)
 
 
-@jax.jit(inline=True)
+@compiled_for_jax
 def column_scale(
-    mean: Float[Array, " p"], sd: Float[Array, " p"], power: ArrayLike = True
-) -> Float[Array, " p"]:
+    mean: Float[AnyArray, "... p"], sd: Float[AnyArray, "... p"], power: ArrayLike = True
+) -> Float[AnyArray, "... p"]:
     """Each column's divisor: its standard deviation to `power`, or 1 if it is constant."""
-    sd = jnp.where(is_constant(mean, sd), 1, sd)
-    if jnp.result_type(power) == jnp.bool_:  # Far cheaper than a general power.
-        return jnp.where(power, sd, 1)
-    return sd ** jnp.asarray(power, sd.dtype)
+    return to_power(choose(~is_constant(mean, sd), sd, 1), power)
 
 
-@jax.jit(inline=True)
+@compiled_for_jax
 def standardize(
-    block: Float[Array, "n p"], power: ArrayLike = True
-) -> tuple[Float[Array, "n p"], Float[Array, " p"], Float[Array, " p"]]:
+    block: Float[AnyArray, "... n p"],
+    power: ArrayLike = True,
+    row_weight: Float[AnyArray, "... n"] | None = None,
+) -> tuple[Float[AnyArray, "... n p"], Float[AnyArray, "... p"], Float[AnyArray, "... p"]]:
     """Centre and scale (ddof 1). Returns the new block, the means and the divisors."""
-    roughly_centred, rough_mean = center(block)
-    centred, remainder = center(roughly_centred)
-    mean = rough_mean + remainder
-    sd = safe_sqrt(jnp.sum(centred**2, axis=0) / (len(block) - 1))
+    share = _shares(block, row_weight)
+    n_rows = (share > 0).sum(axis=-1, keepdims=True, dtype=share.dtype)
+    centred, rough_mean = center(block, share)
+    # The second round, in a unit that keeps squares in range, removes the rounding of the first.
+    centred, unit = in_safe_units(centred, rough_mean, share)
+    centred, remainder = center(centred, share)
+    mean = rough_mean + unit * remainder
+    sd = unit * safe_sqrt(vecmat(share, centred * centred) * (n_rows / (n_rows - 1)))
     scale = column_scale(mean, sd, power)
-    return jnp.where(is_constant(mean, sd)[None], 0, centred / scale[None]), mean, scale
+    return centred * choose(~is_constant(mean, sd), unit / scale, 0)[..., None, :], mean, scale
+
+
+def in_safe_units(
+    deviations: Float[AnyArray, "... n p"],
+    level: Float[AnyArray, "... p"],
+    share: Float[AnyArray, "... n"],
+) -> tuple[Float[AnyArray, "... n p"], Float[AnyArray, "... p"]]:
+    """`deviations` from `level`, divided by a unit near their mean size, and that unit."""
+    xp = namespace(deviations, share)
+    eps, tiny, largest = limits(deviations.dtype)
+    unit = stop_gradient(vecmat(share, abs(deviations)) + eps * abs(level))
+    unit = choose(unit > tiny, unit, 1)
+    # Only a row without weight can reach this bound. An infinity there would spoil the others.
+    bound = largest**0.5 / 1024
+    return xp.minimum(xp.maximum(deviations / unit[..., None, :], -bound), bound), unit
+
+
+def to_power(sd: Float[AnyArray, "... p"], power: ArrayLike) -> Float[AnyArray, "... p"]:
+    xp = namespace(sd, power)
+    if power is True or power is False:
+        return sd if power else xp.ones_like(sd)
+    power = xp.asarray(power)[..., None]
+    # A choice is far cheaper than a general power.
+    return xp.where(power, sd, 1) if power.dtype == np.bool_ else sd ** power.astype(sd.dtype)
+
+
+def _shares(
+    block: Float[AnyArray, "... n p"], row_weight: Float[AnyArray, "... n"] | None
+) -> Float[AnyArray, "... n"]:
+    if row_weight is None:
+        xp, n = namespace(block), block.shape[-2]
+        return xp.full(n, 1 / n, xp.result_type(block, 1.0))
+    return row_weight / row_weight.sum(axis=-1, keepdims=True)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from .._boundary.cv_result import CVResult, Selection
-from .._discriminant.results import ClassCVResult
-from .._inference.permutation import PermutationTest
-from .._inference.statistics import STATISTICS
+from .._results.class_cv_result import ClassCVResult
+from .._results.cv_result import CVResult, Selection
+from .._results.permutation_result import PermutationTest
+from .._results.statistics import STATISTICS
 from ._drawing import LIMIT, axes, count_ticks, label, legend
 from ._inputs import component_index, model_of, require_kind, require_single, target_index
 

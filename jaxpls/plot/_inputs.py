@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._boundary.checks import is_traced, read_count
-from .._boundary.model import PLSModel
-from .._boundary.tables import read_table
+from .._backend.arrays import is_traced
+from .._inputs.checks import read_count
+from .._inputs.tables import read_table
+from .._results.model import PLSModel
 
 
 def model_of(source: Any) -> PLSModel:

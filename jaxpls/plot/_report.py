@@ -6,8 +6,8 @@ from typing import Any
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
-from .._boundary.cv_result import Selection
-from .._inference.monitor import Monitor
+from .._results.cv_result import Selection
+from .._results.monitor import Monitor
 from ._components import cv_curve, r2
 from ._drawing import AS_TYPED
 from ._inputs import model_of, target_index

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from .._boundary.cv_result import CVResult, Selection
-from .._boundary.model import PLSModel
-from .._boundary.tables import read_table
-from .._inference.arguments import read_confidence
-from .._inference.limits import textbook_t2_limit
-from .._inference.monitor import Monitor
-from .._inference.nested import NestedCVResult
+from .._inputs.arguments import read_confidence
+from .._inputs.tables import read_table
+from .._results.cv_result import CVResult, Selection
+from .._results.limits import textbook_t2_limit
+from .._results.model import PLSModel
+from .._results.monitor import Monitor
+from .._results.nested_result import NestedCVResult
 from ._drawing import AS_TYPED, GUIDE, LIMIT, axes, count_ticks, label, legend, points
 from ._inputs import (
     component_index,

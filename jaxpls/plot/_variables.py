@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from .._inference.uncertainty import Uncertainty, scaled_coef
+from .._results.uncertainty import Uncertainty
 from ._drawing import LIMIT, MOST_BARS, axes, component_legend, label, profiles, variable_axis
 from ._inputs import block_names, component_index, model_of, on_host, target_index
 
@@ -66,7 +66,8 @@ def coefficients(
     """One target's coefficients, in original units or `scaled`. An `Uncertainty` adds intervals."""
     fitted = model_of(model)
     index = target_index(target, fitted.y_names)
-    values = np.asarray(scaled_coef(fitted.estimates) if scaled else fitted.estimates.coef)
+    coef = fitted.estimates.coef
+    values = np.asarray(fitted.estimates.scaled(coef) if scaled else coef)
     bounds = _bounds(model, "scaled_coef" if scaled else "coef", [index])
     ax = axes(ax)
     profiles(ax, fitted.x_names, values.T[[index]], bounds)

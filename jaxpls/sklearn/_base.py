@@ -8,8 +8,8 @@ from jaxtyping import Float
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from .._boundary.model import PLSModel
-from .._model.fitted import FittedBlock
+from .._results.fitted import FittedBlock
+from .._results.model import PLSModel
 
 
 class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):

@@ -10,9 +10,9 @@ from sklearn.utils.validation import check_is_fitted
 
 import jaxpls
 
-from .._boundary.checks import read_count
-from .._model.rows import preprocess, restore
-from ..kernels._arithmetic import safe_divide
+from .._backend.arrays import safe_divide
+from .._inputs.checks import read_count
+from .._results.rows import preprocess, restore
 from ._base import ModelEstimator, read_array, read_weight
 
 # Enough to break the ties between perfect correlations, and too little to change anything else.

@@ -9,9 +9,9 @@ from sklearn.utils.multiclass import check_classification_targets
 
 import jaxpls
 
-from .._boundary.checks import read_count
-from .._boundary.options import read_feature_weight
-from .._boundary.tables import Table
+from .._inputs.checks import read_count
+from .._inputs.options import read_feature_weight
+from .._inputs.tables import Table
 from ._base import ModelEstimator, read_weight
 
 _FLOAT_TYPES = [np.float64, np.float32]
@@ -33,6 +33,7 @@ class _SelfTuning(ModelEstimator):
         scale_y: float | None = None,
         feature_weight: Any = None,
         missing: Literal["error", "skip"] = "error",
+        backend: Literal["auto", "numpy", "jax"] = "auto",
     ) -> None:
         self.n_components = n_components
         self.method = method
@@ -46,6 +47,7 @@ class _SelfTuning(ModelEstimator):
         self.scale_y = scale_y
         self.feature_weight = feature_weight
         self.missing = missing
+        self.backend = backend
 
     def transform(self, X: Any) -> np.ndarray:
         """The X scores. With no components it is one column of zeros, so that a pipeline runs."""
@@ -95,7 +97,8 @@ class PLS(RegressorMixin, MultiOutputMixin, _SelfTuning):
         method: A member of the PLS family. None is `jaxpls.Regression()`.
         max_components: With `cv`, `n_repeats`, `rule` and `random_state`, as in
             `jaxpls.select_n_components`.
-        center: With `scale`, `scale_y`, `feature_weight` and `missing`, as in `jaxpls.Options`.
+        center: With `scale`, `scale_y`, `feature_weight`, `missing` and `backend`, as in
+            `jaxpls.Options`.
 
     Attributes:
         model_: The `jaxpls.PLSModel`.
@@ -157,6 +160,7 @@ class PLSDA(ClassifierMixin, _SelfTuning):
         scale_y: float | None = None,
         feature_weight: Any = None,
         missing: Literal["error", "skip"] = "error",
+        backend: Literal["auto", "numpy", "jax"] = "auto",
     ) -> None:
         super().__init__(
             n_components,
@@ -171,6 +175,7 @@ class PLSDA(ClassifierMixin, _SelfTuning):
             scale_y=scale_y,
             feature_weight=feature_weight,
             missing=missing,
+            backend=backend,
         )
         self.balanced = balanced
 

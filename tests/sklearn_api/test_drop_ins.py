@@ -113,13 +113,13 @@ def test_bad_parameters_are_named(estimator, message):
         estimator.fit(X, Y)
 
 
-def test_a_grid_search_compiles_at_most_eight_programs():
+def test_a_grid_search_compiles_nothing():
     # 129 rows are the hard case: the refit is padded to another size than the folds are.
     X, Y = latent_data(129, 23, 1)
     search = GridSearchCV(PLSRegression(), {"n_components": range(1, 21)}, error_score="raise")
     with counting_compiles() as compiled:
         search.fit(X, Y[:, 0]).predict(X)
-    assert 0 < len(compiled) <= 8
+    assert compiled == []
 
 
 def test_a_missing_scikit_learn_names_the_extra(monkeypatch):

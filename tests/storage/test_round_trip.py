@@ -11,7 +11,7 @@ import pytest
 from helpers import assert_close, latent_data
 
 import jaxpls
-from jaxpls._discriminant.coding import Classes
+from jaxpls._inputs.coding import Classes
 from jaxpls._storage.layouts import LAYOUTS, METHODS, Layout
 
 X, Y = latent_data()

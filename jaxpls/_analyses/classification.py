@@ -1,0 +1,132 @@
+"""Fit a classifier, cross-validate it, and choose its component count."""
+
+from dataclasses import fields
+from typing import Any, Literal, Unpack
+
+from .._backend.arrays import AnyArray
+from .._inputs.checks import require_memory
+from .._inputs.classes import ClassProblem, read_class_folds, read_class_problem
+from .._inputs.coding import class_scores, winning_class
+from .._inputs.options import Options
+from .._inputs.schemes import default_repeats
+from .._results.class_cv_result import ClassCVResult, ClassSelection
+from .._results.classifier import Classifier
+from .._results.model import PLSModel
+from .._results.probabilities import fit_sharpness
+from .._routes.resample import Resample
+from .cross_validation import cross_validate_problem
+from .fit import fit_problem
+from .selection import require_rule, select
+
+
+def fit_classifier(
+    X: Any,
+    labels: Any,
+    n_components: int,
+    *,
+    balanced: bool = False,
+    cv: Any = 5,
+    n_repeats: int = 1,
+    groups: Any = None,
+    random_state: Any = 0,
+    **options: Unpack[Options],
+) -> Classifier:
+    """Fit PLS-DA: a regression on class indicators. Two classes are one 0/1 target.
+
+    Args:
+        X: The features, n x p.
+        labels: A label for each row, of any type that can be sorted.
+        n_components: How many components to find.
+        balanced: Reweight the rows so that every class counts the same. Without it, a rare class
+            is seldom predicted unless it stands well apart.
+        cv: With `n_repeats`, `groups` and `random_state`, the folds whose held-out scores the
+            probabilities are fitted on. See `cross_validate_classifier`. They do not affect the
+            predicted labels.
+        **options: See `Options`. Any method that is built to predict will do.
+    """
+    task = read_class_problem(X, labels, options, balanced)
+    count = task.problem.read_components("n_components", n_components)
+    folds = read_class_folds(task, cv, n_repeats, groups, random_state)
+    result = cross_validate_classes(task, folds, count)
+    return _with_probabilities(task, fit_problem(task.problem, count), result, count)
+
+
+def cross_validate_classifier(
+    X: Any,
+    labels: Any,
+    max_components: int | None = None,
+    *,
+    balanced: bool = False,
+    cv: Any = 5,
+    n_repeats: int = 1,
+    groups: Any = None,
+    random_state: Any = 0,
+    **options: Unpack[Options],
+) -> ClassCVResult:
+    """Held-out class errors of the classifiers with 0 to `max_components` components.
+
+    Takes the arguments of `cross_validate`, and `labels` and `balanced` as `fit_classifier` does.
+    A fold count gives stratified folds: each has its share of every class, as far as `groups`,
+    which are never split, allow. A scikit-learn splitter is given the classes as its `y`.
+    """
+    task = read_class_problem(X, labels, options, balanced)
+    folds = read_class_folds(task, cv, n_repeats, groups, random_state)
+    return cross_validate_classes(task, folds, max_components)
+
+
+def select_classifier(
+    X: Any,
+    labels: Any,
+    max_components: int | None = None,
+    *,
+    balanced: bool = False,
+    cv: Any = 5,
+    n_repeats: int | None = None,
+    groups: Any = None,
+    random_state: Any = 0,
+    rule: Literal["1se", "min"] = "1se",
+    **options: Unpack[Options],
+) -> ClassSelection:
+    """Choose the component count by balanced error, and fit that classifier on all rows.
+
+    Takes the arguments of `cross_validate_classifier`, with 10 repeats of a fold count by default.
+
+    Args:
+        rule: "1se", the fewest components within one standard error of the best, or "min", the
+            best. Either may choose 0.
+    """
+    require_rule(rule, ("1se", "min"), "For class errors, ")
+    task = read_class_problem(X, labels, options, balanced)
+    folds = read_class_folds(task, cv, default_repeats(cv, n_repeats), groups, random_state)
+    result = cross_validate_classes(task, folds, max_components)
+    choice = select(task.problem, folds, result, rule)
+    classifier = _with_probabilities(task, choice.model, result, choice.n_components)
+    return ClassSelection(choice.n_components, classifier, result, rule, choice.could_try_more)
+
+
+def cross_validate_classes(
+    task: ClassProblem, folds: Resample, max_components: Any
+) -> ClassCVResult:
+    result = cross_validate_problem(task.problem, folds, max_components)
+    cells = folds.held.is_real.size * (result.max_components + 1) * len(task.classes.labels)
+    require_memory(
+        3.0 * cells * task.problem.dtype.itemsize,
+        "The held-out class scores",
+        "Use fewer repeats or components.",
+    )
+    with task.problem.mode.computing():
+        return ClassCVResult(
+            **{field.name: getattr(result, field.name) for field in fields(result)},
+            fold_classes=winning_class(result.fold_predictions),
+            classes_=task.classes,
+        )
+
+
+def _with_probabilities(
+    task: ClassProblem, model: PLSModel, result: ClassCVResult, count: int | AnyArray
+) -> Classifier:
+    """`model` as a classifier, with probabilities from the held-out scores at `count`."""
+    with task.problem.mode.computing():
+        scores = class_scores(result.fold_predictions[:, count])
+        sharpness = fit_sharpness(scores, result._held_members)
+        return Classifier(model, sharpness, result.confusion[count], task.classes)

@@ -1,0 +1,1 @@
+"""Two array libraries behind one set of operations. It knows no PLS."""

@@ -1,0 +1,266 @@
+"""Arithmetic that keeps NumPy arrays in NumPy and JAX arrays in JAX, for any leading axes."""
+
+import math
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import Any, TypeAlias, TypeVar
+
+import jax
+import jax.core
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, PyTree, Shaped
+
+AnyArray: TypeAlias = Array | np.ndarray | np.generic
+Flag: TypeAlias = Bool[AnyArray, "..."] | bool
+Tree = TypeVar("Tree")
+
+# `isinstance(value, jax.Array)` takes as long as a small product, so these are ruled out first.
+_HOST_TYPES = {np.ndarray, np.float64, np.float32, np.bool_, bool, int, float, type(None)}
+
+
+def namespace(*arrays: object) -> Any:
+    """`jax.numpy` if any of `arrays` is a JAX array or a tracer, otherwise `numpy`."""
+    for array in arrays:
+        if type(array) not in _HOST_TYPES and isinstance(array, jax.Array):
+            return jnp
+    return np
+
+
+def is_traced(*trees: PyTree) -> bool:
+    for tree in trees:
+        for leaf in () if type(tree) in _HOST_TYPES else jax.tree_util.tree_leaves(tree):
+            if isinstance(leaf, jax.core.Tracer):
+                return True
+    return False
+
+
+def is_concrete_jax(array: object) -> bool:
+    return namespace(array) is not np and not isinstance(array, jax.core.Tracer)
+
+
+def stop_gradient(array: AnyArray) -> Any:
+    return array if namespace(array) is np else jax.lax.stop_gradient(array)
+
+
+@cache
+def limits(dtype: np.dtype) -> tuple[float, float, float]:
+    """The relative spacing of a floating-point type, and its smallest and largest numbers."""
+    info = jnp.finfo(dtype)
+    return float(info.eps), float(info.tiny), float(info.max)
+
+
+def epsilon(array: AnyArray) -> float:
+    """The relative spacing of `array`'s floating-point type."""
+    return limits(array.dtype)[0]
+
+
+# Products.
+
+
+def matmul(left: AnyArray, right: AnyArray) -> Any:
+    """`left @ right` at full precision."""
+    if namespace(left, right) is np:
+        return left @ right
+    # A GPU would round float32 to TF32. Elsewhere "highest" gains nothing, and with JAX 0.12 it
+    # makes a CPU's products with a vector six times slower.
+    if left.dtype == jnp.float64:
+        return _PLAIN_MATMUL(left, right)
+    return _narrow_matmul(left, right)
+
+
+_PLAIN_MATMUL = partial(jnp.matmul, precision=jax.lax.Precision.DEFAULT)
+
+
+@jax.jit(inline=True)
+def _narrow_matmul(left: Array, right: Array) -> Array:
+    highest = partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
+    return jax.lax.platform_dependent(left, right, cpu=_PLAIN_MATMUL, default=highest)
+
+
+def vecdot(left: Float[AnyArray, "... k"], right: Float[AnyArray, "... k"]) -> Any:
+    if namespace(left, right) is np:
+        return np.vecdot(left, right)
+    return (left * right).sum(axis=-1)
+
+
+def vecmat(vectors: Float[AnyArray, "... m"], matrices: Float[AnyArray, "... m k"]) -> Any:
+    """Each vector times its matrix. A matrix that they all share takes one product."""
+    if matrices.ndim > 2:
+        return matmul(vectors[..., None, :], matrices)[..., 0, :]
+    if vectors.ndim <= 2 or namespace(vectors, matrices) is not np:
+        return matmul(vectors, matrices)
+    leading = vectors.shape[:-1]
+    product = vectors.reshape(math.prod(leading), len(matrices)) @ matrices
+    return product.reshape(*leading, matrices.shape[1])
+
+
+def matvec(matrices: Float[AnyArray, "... m k"], vectors: Float[AnyArray, "... k"]) -> Any:
+    """Each matrix times its vector. A matrix that they all share takes one product."""
+    if vectors.ndim == 1:
+        return matmul(matrices, vectors)
+    if matrices.ndim > 2:
+        return matmul(matrices, vectors[..., None])[..., 0]
+    return vecmat(vectors, matrices.T)
+
+
+def times(rows: Float[AnyArray, "... a m"], matrices: Float[AnyArray, "... m k"]) -> Any:
+    """`rows @ matrices`. A matrix that they all share takes one product."""
+    return vecmat(rows, matrices) if matrices.ndim == 2 else matmul(rows, matrices)
+
+
+def outer(left: Float[AnyArray, "... m"], right: Float[AnyArray, "... k"]) -> Any:
+    return left[..., :, None] * right[..., None, :]
+
+
+def in_order(product: Tree) -> Tree:
+    """To save a transpose, XLA would swap the sides of a product, and repack the large one."""
+    return product if namespace(product) is np else jax.lax.optimization_barrier(product)
+
+
+# Division and roots whose derivatives stay finite.
+
+
+def safe_divide(numerator: AnyArray | float, denominator: AnyArray) -> Any:
+    """Divide, giving zero and a finite derivative where the denominator is zero."""
+    xp = namespace(numerator, denominator)
+    if xp is np and np.count_nonzero(denominator) == np.size(denominator):
+        return numerator / denominator
+    zero = denominator == 0
+    return xp.where(zero, 0, numerator / xp.where(zero, 1, denominator))
+
+
+def reciprocal(value: AnyArray, floor: AnyArray | float = 0.0) -> Any:
+    """1 / `value` where that is above `floor`, which is not negative, and zero elsewhere."""
+    above = value > floor
+    if namespace(above) is np:
+        return above / (value + ~above)
+    return jnp.where(above, 1 / jnp.where(above, value, 1), 0)
+
+
+def inverse_sqrt(value: AnyArray) -> Any:
+    """1 / sqrt(`value`) for a sum of squares, and zero where that is zero."""
+    if namespace(value) is np:
+        return np.sqrt(reciprocal(value))
+    positive = value > 0
+    return jnp.where(positive, jax.lax.rsqrt(jnp.where(positive, value, 1)), 0)
+
+
+def safe_sqrt(value: AnyArray | float) -> Any:
+    """Square root, giving zero and a finite derivative where `value` is not positive."""
+    if namespace(value) is np:
+        return np.sqrt(np.maximum(value, 0))
+    zero = value <= 0
+    return jnp.where(zero, 0, jnp.sqrt(jnp.where(zero, 1, value)))
+
+
+# Choosing.
+
+
+def choose(flag: Flag, if_true: Any, if_false: Any) -> Any:
+    """`where`, which costs nothing if `flag` is known to hold everywhere. It may not broadcast."""
+    if flag is True or flag is False:
+        return if_true if flag else if_false
+    xp = namespace(flag, if_true, if_false)
+    return if_true if holds_everywhere(flag) else xp.where(flag, if_true, if_false)
+
+
+def holds_everywhere(flag: Flag) -> bool:
+    """Whether `flag` is all true, and that is known without waiting for a device or a trace."""
+    return namespace(flag) is np and np.count_nonzero(flag) == np.size(flag)
+
+
+def fill_unless(flag: Flag, tree: Tree, filling: float = 0) -> Tree:
+    """`tree`, with its floats replaced where `flag`, which has their leading axes, is false."""
+    if holds_everywhere(flag):
+        return tree
+
+    def fill(part: AnyArray) -> AnyArray:
+        if not jnp.issubdtype(part.dtype, jnp.floating):
+            return part
+        kept = namespace(flag).reshape(flag, np.shape(flag) + (1,) * (part.ndim - np.ndim(flag)))
+        return namespace(part, flag).where(kept, part, filling)
+
+    return jax.tree.map(fill, tree)
+
+
+def take_last(values: Shaped[AnyArray, "... n"], places: Int[AnyArray, "... h"]) -> Any:
+    """`values[..., places]`, where the leading axes of the two go together."""
+    if places.ndim == 1:
+        return values[..., places]
+    if values.ndim == 1:
+        return values[places]
+    rank = max(values.ndim, places.ndim)
+    values, places = (part[(None,) * (rank - part.ndim)] for part in (values, places))
+    return namespace(values, places).take_along_axis(values, places, axis=-1)
+
+
+def concatenate(parts: Sequence[AnyArray], axis: int) -> Any:
+    """Join along a negative `axis`, and broadcast the axes before it."""
+    xp = namespace(*parts)
+    if len({part.shape[:axis] for part in parts}) > 1:
+        leading = np.broadcast_shapes(*(part.shape[:axis] for part in parts))
+        parts = [xp.broadcast_to(part, leading + part.shape[axis:]) for part in parts]
+    return xp.concatenate(parts, axis=axis)
+
+
+def finite_or_zero(matrix: Float[AnyArray, "..."]) -> Any:
+    """NumPy's decompositions raise on NaN, where JAX's pass it on."""
+    return choose(np.isfinite(matrix), matrix, 0) if namespace(matrix) is np else matrix
+
+
+# Sums.
+
+
+def total(terms: AnyArray, axis: int | tuple[int, ...], keepdims: bool = False) -> Any:
+    """A sum of many terms. Along an outer axis NumPy adds them one by one, which float32 fails."""
+    if namespace(terms) is np:
+        return terms.sum(axis, np.float64, keepdims=keepdims).astype(terms.dtype, copy=False)
+    return terms.sum(axis, keepdims=keepdims)
+
+
+def running_total(terms: AnyArray, axis: int) -> Any:
+    """The sums of the first 0, 1, 2, ... terms along `axis`."""
+    if namespace(terms) is np:
+        return np.cumulative_sum(terms, axis=axis, include_initial=True)
+    # JAX's `include_initial` fails on an explicit mesh.
+    before = [(int(other == axis % terms.ndim), 0) for other in range(terms.ndim)]
+    return jnp.pad(jnp.cumsum(terms, axis=axis), before)
+
+
+def zero_at(
+    values: Float[AnyArray, "... n"],
+    places: Int[AnyArray, "*batch m"],
+    is_real: Bool[AnyArray, "*batch m"],
+) -> Any:
+    """A copy of `values` for each set of `places`, with zeros at those that are real."""
+    n = values.shape[-1]
+    if namespace(values, places) is not np:
+        return jnp.asarray(values).at[jnp.where(is_real, places, n)].set(0, mode="drop")
+    kept = np.ones((*places.shape[:-1], n), values.dtype)
+    starts = np.arange(0, kept.size, n).reshape(*places.shape[:-1], 1)
+    kept.reshape(-1)[(places + starts)[is_real]] = 0
+    return kept * values
+
+
+def subtract_as(dtype: np.dtype, values: AnyArray, shift: AnyArray) -> Any:
+    """`values - shift` in `dtype`, whatever the type of `values`, in one pass."""
+    if namespace(values, shift) is np:
+        return np.subtract(values, shift, dtype=dtype, casting="unsafe")
+    return values.astype(dtype) - jnp.broadcast_to(shift, values.shape)
+
+
+def known_or_ones(weight: Float[AnyArray, " n"]) -> Float[np.ndarray, " n"]:
+    """The weights on the host, or ones if they are traced or lie in other processes."""
+    is_known = not is_traced(weight) and getattr(weight, "is_fully_addressable", True)
+    return np.asarray(weight) if is_known else np.ones(len(weight))
+
+
+def sum_by_label(
+    terms: Float[AnyArray, "*rows k"], labels: Int[AnyArray, "*rows"], n_labels: int
+) -> Float[AnyArray, "labels k"]:
+    if namespace(terms, labels) is not np:
+        return jnp.zeros((n_labels, terms.shape[-1]), terms.dtype).at[labels].add(terms)
+    sums = np.zeros((n_labels, terms.shape[-1]), terms.dtype)
+    np.add.at(sums, labels, terms)
+    return sums

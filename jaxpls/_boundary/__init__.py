@@ -1,1 +1,0 @@
-"""The public functions: they convert and check input, choose how to compute, and raise."""

@@ -1,0 +1,78 @@
+"""One request to the engine: data, settings, resamples, and what to keep of each fit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Literal, NamedTuple, TypeAlias
+
+from jaxtyping import Float, PyTree, Real
+
+from .._backend.arrays import AnyArray
+from .._pls.guards import Components
+from .._pls.method import Method
+from .._routes.columns import Scaling
+from .._routes.resample import Resample
+from .._routes.training_set import TrainingSet
+
+Backend: TypeAlias = Literal["auto", "numpy", "jax"]
+
+
+class Detail(Enum):
+    """What a summary reads. The less that is, the less the engine computes."""
+
+    PREDICTIONS = auto()
+    """Scores and Y loadings."""
+    VECTORS = auto()
+    """Weights, loadings and rotations too."""
+    MODEL = auto()
+    """The same, to the last digit that NIPALS would give."""
+
+
+class Fit(NamedTuple):
+    """What a summary is made from. On NumPy its arrays have leading axes for the resamples."""
+
+    method: Method
+    training: TrainingSet
+    components: Components
+    resample: Resample
+
+
+Summarise: TypeAlias = Callable[[Fit], PyTree]
+
+
+@dataclass(frozen=True)
+class Request:
+    """The static part of a job."""
+
+    n_components: int
+    detail: Detail
+    has_holes: bool = False
+
+
+class Task(NamedTuple):
+    """What is done with each resample."""
+
+    request: Request
+    method: Method
+    scalings: tuple[Scaling, Scaling]
+    summarise: Summarise
+    """Reduces a fit to what is kept. It may return a `Pooled`, and may be a pytree of arrays."""
+
+
+class Job(NamedTuple):
+    """Summaries come back stacked: an axis for `resamples`, then one for `crossed_with`."""
+
+    x: Real[AnyArray, "n p"]
+    y: Real[AnyArray, "n q"]
+    weight: Float[AnyArray, " n"]
+    """Its type is the one to compute in."""
+    task: Task
+    resamples: Resample | None = None
+    """None is one fit on all rows, whose summary has no added axis."""
+    crossed_with: Resample | None = None
+    """Orders or weights that each of `resamples` is combined with."""
+    counts: Float[AnyArray, " n"] | None = None
+    """See `Dataset`."""
+    backend: Backend = "auto"
+    require_valid: Callable[[], None] = lambda: None
+    """Raises if bad data is why a fit is not trusted."""

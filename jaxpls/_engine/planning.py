@@ -1,0 +1,158 @@
+"""Choose the routes and batch sizes that the cost model finds cheapest."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._backend.arrays import limits
+from .._backend.chunks import even_size
+from .._routes.axes import AxesRoute
+from .._routes.covariance import CovarianceRoute, FoldCovarianceRoute, OwnCovarianceRoute
+from .._routes.data import DataRoute, Keeps, PrivateDataRoute
+from .._routes.observed import ObservedRoute
+from .._routes.training_set import Route
+from . import costs
+from .costs import Cost, Machine, Workload
+from .job import Detail
+
+# Under this, a job is not worth starting threads for, or compiling a second route.
+_THREADED_SECONDS, _NEGLIGIBLE_SECONDS = 0.02, 1e-4
+# A single model stays on the data route, the more accurate, unless that takes this much longer.
+_ACCURACY_FACTOR, _ACCURACY_SECONDS = 1.25, 3e-4
+_MOST_TARGETS_AFRESH = 8
+
+
+class Plan(NamedTuple):
+    routes: tuple[Route, ...]
+    """The cheapest, then those that it falls back on."""
+    seconds: float
+    device: Any = None
+    """Where JAX runs it. None is NumPy."""
+    is_on_cpu: bool = True
+    returns_numpy: bool = True
+
+
+class _Candidate(NamedTuple):
+    seconds: float
+    route: Route
+
+
+@lru_cache(maxsize=256)
+def plan_routes(work: Workload, machine: Machine) -> Plan:
+    safe, *fallbacks = _safe_routes(work, machine)
+    seconds = safe.seconds * work.dtype.itemsize / 8  # Its rivals work in float64.
+    plan = Plan((safe.route, *fallbacks), seconds)
+    if work.detail is Detail.MODEL or work.is_traced:
+        seconds = seconds / _ACCURACY_FACTOR - _ACCURACY_SECONDS
+    rival = min(_on_products(work, machine), default=None, key=lambda rival: rival.seconds)
+    if rival is None or rival.seconds >= seconds:
+        return plan
+    return Plan((rival.route, *plan.routes), rival.seconds)
+
+
+def _safe_routes(work: Workload, machine: Machine) -> tuple[_Candidate, *tuple[Route, ...]]:
+    """Those that keep the digits of NIPALS."""
+    common = _common(work, machine)
+    if work.has_holes:
+        route = ObservedRoute(**common, is_private=False)
+        shared = _sized(route, costs.with_holes(work, machine), work, machine)
+        return shared, replace(route, is_private=True)
+
+    ratio = _refresh_ratio(work, machine)
+    keeps = _keeps(work, ratio)
+    cost = costs.on_data(work, machine, sum(keeps[:3]), ratio is not None)
+    shared = _sized(DataRoute(**common, keeps=keeps, refresh_ratio=ratio), cost, work, machine)
+    last = PrivateDataRoute(**common, keeps=keeps._replace(weights=True), refresh_ratio=ratio)
+    private = _sized(last, costs.on_private_copies(work, machine, cost), work, machine)
+    # A trace compiles every route of the plan, so it does best with one that needs no fallback.
+    if private.seconds < shared.seconds + _NEGLIGIBLE_SECONDS * (
+        1 if work.n_fits == 1 else work.is_traced
+    ):
+        return (private,)
+    if work.is_traced and work.n_fits == 1:
+        return (private,)
+    if work.is_traced and work.has_safe_anchors:
+        return (shared._replace(route=replace(shared.route, stands_alone=True)),)
+    return shared, last if work.is_traced else private.route
+
+
+def _on_products(work: Workload, machine: Machine) -> Iterator[_Candidate]:
+    """The routes that square the condition number, and so need float64."""
+    can_widen = machine.is_cpu and not work.is_traced
+    if work.has_holes or not (work.dtype == np.float64 or can_widen):
+        return
+    common, gram = _common(work, machine), (work.p + work.q) ** 2
+    # Finding the axes takes a GPU far longer than the products that they save.
+    fits_axes = machine.is_cpu and min(work.n, work.p) ** 2 < machine.memory_elements
+    turns_freely = work.is_rotation_invariant and work.detail is Detail.PREDICTIONS
+    if work.crosses_only_orders and fits_axes and turns_freely:
+        route = AxesRoute(**common, n_training=work.n_training)
+        yield _sized(route, costs.on_axes(work, machine), work, machine, most_resamples=1)
+    if work.reorders_y or gram > machine.memory_elements:
+        return
+    if work.reweights_rows:
+        yield _sized(
+            OwnCovarianceRoute(**common), costs.on_own_covariance(work, machine), work, machine
+        )
+        return
+    if not (work.has_split_rows and work.n_left_out == work.n):
+        yield _sized(CovarianceRoute(**common), costs.on_covariance(work, machine), work, machine)
+    if work.n_left_out > 1 and work.n_resamples * gram <= machine.memory_elements:
+        route = FoldCovarianceRoute(**common, n_covering=work.n_covering)
+        yield _sized(route, costs.on_fold_covariance(work, machine), work, machine)
+
+
+def _sized(
+    route: Route, cost: Cost, work: Workload, machine: Machine, most_resamples: int | None = None
+) -> _Candidate:
+    """`route` with batches that fit the cache, and share each reading of a large matrix."""
+    shared = cost.shared_shape[0] * cost.shared_shape[1]
+    size = max(machine.batch_elements / cost.state, min(4 * shared / cost.state, 128))
+    size = max(int(min(size, machine.memory_elements / cost.state)), 1)
+    if work.calls_lapack and machine.is_cpu and machine.compile_seconds:
+        size = 1
+    seconds = cost.seconds(work, machine, min(size, work.n_fits))
+    n_threads = machine.n_threads if seconds > _THREADED_SECONDS and not work.is_traced else 1
+
+    crossed_size = even_size(work.n_crossed, size)
+    n_batches = -(-work.n_resamples // min(max(size // crossed_size, 1), most_resamples or size))
+    if n_batches > 1:  # Every thread gets as many.
+        n_batches += -n_batches % n_threads
+    elif shared:  # BLAS's own threads share the products.
+        n_threads = n_threads if route.sums_products or crossed_size < work.n_crossed else 1
+    size = -(-work.n_resamples // n_batches)
+    route = replace(route, batch_size=size, crossed_batch_size=crossed_size, n_threads=n_threads)
+    return _Candidate(seconds, route)
+
+
+def _common(work: Workload, machine: Machine) -> dict[str, Any]:
+    # A block of split rows would lie on one device.
+    block = 2**62 if work.has_split_rows else machine.block_elements
+    return {"input_eps": limits(work.dtype)[0], "block_elements": block}
+
+
+def _refresh_ratio(work: Workload, machine: Machine) -> float | None:
+    """Y'X afresh costs q products, and an update costs one, for the loadings."""
+    needs_every_digit = work.detail is Detail.MODEL or work.dtype != np.float64
+    needs_loadings = work.detail is not Detail.PREDICTIONS or work.reads_vectors
+    # On a GPU a few products cost what one does, and a branch makes it wait for the host.
+    if work.q <= _MOST_TARGETS_AFRESH and (work.detail is Detail.MODEL or not machine.is_cpu):
+        return None
+    if work.q == 1 and (needs_every_digit or not needs_loadings):
+        return None
+    return 4.0 if needs_every_digit else limits(work.dtype)[0] ** -0.25
+
+
+def _keeps(work: Workload, refresh_ratio: float | None) -> Keeps:
+    vectors = work.detail is not Detail.PREDICTIONS or work.reads_vectors
+    has_no_fallback = work.is_traced and not work.is_autoscaled
+    in_loop = work.reads_vectors or refresh_ratio is not None
+    return Keeps(
+        weights=vectors or work.dtype != np.float64 or has_no_fallback,
+        rotations=vectors,
+        loadings=vectors,
+        loadings_in_loop=in_loop,
+    )

@@ -1,0 +1,92 @@
+"""Describe a job to the cost model."""
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+from .._backend.arrays import is_traced, known_or_ones
+from .._routes.resample import Resample, Rows, n_covering
+from .costs import Workload
+from .job import Job
+
+# Past this ratio of weights, a training set's mean may lie far from any typical row.
+_MOST_UNEVEN_WEIGHTS = 100
+_ANCHOR_TRIES = 20
+
+
+def describe(
+    job: Job, traced: bool, has_split_rows: bool
+) -> tuple[Workload, Int[np.ndarray, " 3"]]:
+    """The workload, and the three rows whose median serves as a typical one."""
+    (n, p), q, (request, method, (x_scaling, _), _) = job.x.shape, job.y.shape[1], job.task
+    weighted = np.flatnonzero(known_or_ones(job.weight))
+    anchors = weighted[[0, len(weighted) // 2, -1]]
+    work = Workload(
+        n,
+        p,
+        q,
+        request.n_components,
+        request.detail,
+        job.weight.dtype,
+        n_training=n,
+        has_holes=request.has_holes,
+        is_autoscaled=x_scaling.power is True and x_scaling.weight is None,
+        reads_vectors=method.reads_vectors or method.symmetric,
+        is_rotation_invariant=method.is_rotation_invariant,
+        iterates=method.iterates and q > 1,
+        calls_lapack=method.calls_lapack,
+        is_traced=traced,
+        has_split_rows=has_split_rows,
+    )
+    if (resamples := job.resamples) is None:
+        return work, anchors
+
+    crossed = job.crossed_with or Resample(np.zeros(1, np.int32))
+    reweights_rows = resamples.row_weight is not None or crossed.row_weight is not None
+    work = work._replace(
+        n_resamples=len(resamples.number),
+        n_crossed=len(crossed.number),
+        n_held=_width(resamples.held),
+        n_left_out=_width(resamples.left_out),
+        reweights_rows=reweights_rows,
+        reorders_y=resamples.order is not None or crossed.order is not None,
+        crosses_only_orders=crossed.order is not None
+        and crossed.row_weight is crossed.column_weight is resamples.column_weight is None,
+        is_autoscaled=work.is_autoscaled
+        and resamples.column_weight is crossed.column_weight is None,
+    )
+    if is_traced(left_out := resamples.left_out):
+        return work, anchors
+    if left_out is not None:
+        n_training = n - int(left_out.is_real.sum(axis=-1).min())
+        work = work._replace(n_training=n_training, n_covering=n_covering(left_out, n))
+    if traced and not (reweights_rows or work.reorders_y or is_traced(job.weight)):
+        weight = known_or_ones(job.weight)[weighted]
+        is_even = weight.max() <= _MOST_UNEVEN_WEIGHTS * weight.min()
+        if is_even and (safe := _safe_anchors(left_out, weighted, n)) is not None:
+            return work._replace(has_safe_anchors=True), safe
+    return work, anchors
+
+
+def _width(rows: Rows | None) -> int:
+    return 0 if rows is None else rows.is_real.shape[-1]
+
+
+def _safe_anchors(
+    left_out: Rows | None, candidates: Int[np.ndarray, " m"], n: int
+) -> Int[np.ndarray, " 3"] | None:
+    """Three rows of which no fold leaves out two. Their median lies among any training rows."""
+
+    def apart_from(row: int) -> Bool[np.ndarray, " m"]:
+        is_apart = np.arange(n) != row
+        if left_out is not None:
+            numbers, is_real = np.broadcast_arrays(left_out.of(np.arange(n)), left_out.is_real)
+            has_row = ((numbers == row) & is_real).any(axis=-1, keepdims=True)
+            is_apart[numbers[has_row & is_real]] = False
+        return is_apart[candidates]
+
+    for first in candidates[:_ANCHOR_TRIES]:
+        others = apart_from(first)
+        for second in candidates[others][::-1][:_ANCHOR_TRIES]:
+            if len(thirds := candidates[others & apart_from(second)]):
+                return np.array([first, second, thirds[len(thirds) // 2]])
+    return None

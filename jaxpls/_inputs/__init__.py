@@ -1,0 +1,1 @@
+"""Any array or frame in, checked; the caller's kind of array out."""

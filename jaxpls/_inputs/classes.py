@@ -1,0 +1,110 @@
+"""Read features and labels into a regression problem, and `cv` into its folds."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Int
+
+from .._backend.arrays import is_traced
+from .._resampling.folds import folds_from_labels
+from .._resampling.stratified import stratified_labels
+from .._routes.resample import Resample
+from .checks import require_memory
+from .coding import Classes, balancing_weight, indicators
+from .options import Options, read_sample_weight
+from .problem import Problem, read_problem
+from .schemes import (
+    is_fold_count,
+    read_folds,
+    read_labels,
+    read_random_state,
+    require_weighted_rows,
+)
+from .tables import Table, read_table
+
+
+class ClassProblem(NamedTuple):
+    problem: Problem
+    """The regression of the class indicators on X."""
+    classes: Classes
+    codes: Int[np.ndarray, " n"]
+    """The position of each row's label among the classes."""
+
+
+def read_class_problem(
+    X: Any, labels: Any, options: Options, balanced: bool = False
+) -> ClassProblem:
+    if not isinstance(balanced, bool | np.bool_):
+        raise TypeError(f"balanced must be True or False, not {balanced!r}.")
+    _require_regression(options.get("method"))
+    classes, codes = _read_classes(labels, read_table("X", X))
+    n_classes = len(classes.labels)
+    targets = indicators(codes, n_classes)
+    problem = read_problem(X, targets[:, 0] if n_classes == 2 else targets, options)
+    names = tuple(classes.names[-targets.shape[1] :])
+    problem = replace(problem, y=problem.y._replace(columns=names))
+    _require_two_weighted_classes(problem, classes, codes)
+    if balanced:
+        with problem.mode.computing():
+            weight = balancing_weight(codes, problem.sample_weight, n_classes)
+            weight = read_sample_weight(weight, problem.x, problem.dtype)
+        problem = replace(problem, sample_weight=weight)
+    return ClassProblem(problem, classes, codes)
+
+
+def read_class_folds(
+    task: ClassProblem, cv: Any, n_repeats: Any, groups: Any, random_state: Any
+) -> Resample:
+    """As `read_folds`, but a fold count is stratified and a splitter is shown the classes."""
+    problem = replace(task.problem, y=Table("labels", task.codes[:, None]))
+    folds = read_folds(problem, cv, n_repeats, groups, 0)  # This checks the arguments too.
+    if not is_fold_count(cv):
+        return folds
+    rows = np.arange(len(task.codes))
+    units = rows if groups is None else read_labels("groups", groups, problem.x)[1]
+    generator = read_random_state(random_state)
+    folds = folds_from_labels(stratified_labels(task.codes, units, int(cv), n_repeats, generator))
+    require_weighted_rows(folds, problem)
+    return folds
+
+
+def _require_regression(method: Any) -> None:
+    if getattr(method, "symmetric", False) and not isinstance(method, type):
+        raise ValueError(
+            f"{type(method).__name__}() treats X and Y alike and is not built to predict, but a "
+            "classifier predicts class indicators. Use Regression(), SIMPLS(), OPLS() or Sparse()."
+        )
+
+
+def _read_classes(labels: Any, x: Table) -> tuple[Classes, Int[np.ndarray, " n"]]:
+    if is_traced(labels):
+        raise TypeError("labels set the number of classes and the folds, so they cannot be traced.")
+    if x.values.ndim == 0:
+        raise ValueError("X must have rows and columns, not shape ().")
+    distinct, codes = read_labels("labels", labels, x)
+    n, n_classes = len(codes), len(distinct)
+    if n_classes < 2:
+        raise ValueError(f"labels has {n_classes} class. A classifier needs 2 or more.")
+    fractional = distinct.dtype.kind == "f" and (distinct % 1).any()
+    if n_classes == n or (fractional and 2 * n_classes > n):
+        raise ValueError(
+            f"labels has {n_classes} distinct values in {n} rows, too many for classes. "
+            "For a continuous target, use jaxpls.fit."
+        )
+    require_memory(24.0 * n * n_classes, f"Indicators of {n_classes} classes", "Merge classes.")
+    dtype = labels.dtype if isinstance(labels, np.ndarray) else distinct.dtype
+    return Classes(tuple(distinct.tolist()), "T" if dtype.kind == "T" else dtype.str), codes
+
+
+def _require_two_weighted_classes(
+    problem: Problem, classes: Classes, codes: Int[np.ndarray, " n"]
+) -> None:
+    if is_traced(problem.sample_weight):
+        return
+    weighted = np.unique(codes[np.asarray(problem.sample_weight) > 0])
+    if len(weighted) < 2:
+        raise ValueError(
+            f"sample_weight is above zero only in class {classes.labels[weighted[0]]!r}. "
+            "A classifier needs 2 classes or more."
+        )

@@ -1,0 +1,216 @@
+"""Checked data and options, ready to be fitted on any folds."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Bool, Float, Int, PyTree
+
+from .._backend.arrays import AnyArray, is_traced, known_or_ones
+from .._backend.meshes import sharding_of
+from .._engine.job import Backend, Detail, Job, Request, Summarise, Task
+from .._engine.run import run
+from .._pls.method import Method
+from .._routes.columns import Scaling
+from .._routes.resample import Resample, stack_of, training_counts
+from .checks import read_count, require_finite, require_same_rows
+from .holes import may_have_holes, require_no_empty, require_targets_in_training
+from .options import (
+    FitOptions,
+    Options,
+    read_backend,
+    read_feature_weight,
+    read_fit_options,
+    read_missing,
+    read_sample_weight,
+)
+from .placement import Mode, float_type, mode_of
+from .tables import Table, read_table
+
+MISSING_ADVICE = 'Pass missing="skip" to fit on the observed cells.'
+
+
+class StandIns(NamedTuple):
+    """For rows that stand in for many more, with the same means and products."""
+
+    counts: Float[AnyArray, " n"]
+    """How many observations each row stands for."""
+    x_origin: Float[AnyArray, " p"]
+    """What has been subtracted from X."""
+    y_origin: Float[AnyArray, " q"]
+
+
+@dataclass(frozen=True)
+class Problem:
+    x: Table
+    y: Table
+    y_is_vector: bool
+    options: FitOptions
+    sample_weight: Float[AnyArray, " n"]
+    feature_weight: Float[AnyArray, " p"] | None
+    mode: Mode
+    dtype: np.dtype
+    missing: str = "error"
+    has_holes: bool = False
+    backend: Backend = "auto"
+    stand_ins: StandIns | None = None
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        n, p = self.x.values.shape
+        return n, p, self.y.values.shape[1]
+
+    def run(
+        self,
+        summarise: Summarise,
+        n_components: int,
+        detail: Detail,
+        resamples: Resample | None = None,
+        crossed_with: Resample | None = None,
+    ) -> PyTree:
+        """Have the engine fit each resample, with one component at the least."""
+        method, *preprocessing = self.options
+        center, scale, scale_y = map(_static_if_known, preprocessing)
+        counts, x_origin, y_origin = self.stand_ins or (None, None, None)
+        scalings = (
+            Scaling(center, scale, self.feature_weight, x_origin),
+            Scaling(center, scale_y, None, y_origin),
+        )
+        request = Request(max(n_components, 1), detail, self.has_holes)
+        job = Job(
+            self.x.values,
+            self.y.values,
+            self.sample_weight,
+            Task(request, method, scalings, summarise),
+            resamples,
+            crossed_with,
+            counts,
+            self.backend,
+            self.require_finite_x,
+        )
+        return run(job, self.mode is Mode.TRACED, returns_numpy=not self.mode.follows_jax)
+
+    def count_training(self, resamples: Resample | None = None) -> Int[np.ndarray, " resamples"]:
+        """The number of observations with a weight that each resample trains on."""
+        if self.stand_ins is None or is_traced(self.stand_ins):
+            return training_counts(resamples, known_or_ones(self.sample_weight))
+        whole = resamples or stack_of(1)
+        return np.rint(whole.count_training(self.stand_ins.counts) + 0 * whole.number).astype(int)
+
+    def read_components(self, name: str, count: Any, resamples: Resample | None = None) -> int:
+        """Check `count`, and that the method has a meaning on the training rows of `resamples`."""
+        n, p, q = self.shape
+        n = n if self.stand_ins is None else int(self.count_training()[0])
+        method = self.options.method
+        reason = f"with this {type(method).__name__} on {n} rows, {p} features and {q} target(s)"
+        count = read_count(name, count, 0, method.most_components(n, p, q), reason)
+        in_use = int(np.count_nonzero(self.columns_in_use))
+        if objection := method.objection(
+            int(self.count_training(resamples).min()), in_use, q, count
+        ):
+            raise ValueError(objection)
+        if self.has_holes:
+            require_targets_in_training(self.y, known_or_ones(self.sample_weight), resamples)
+        return count
+
+    def most_components(self, folds: Resample) -> int:
+        """As many as the smallest training set can support, once it is centred."""
+        n, p, q = self.shape
+        n_training = (
+            self.count_training(folds) if self.stand_ins else training_counts(folds, np.ones(n))
+        )
+        return self.options.method.most_components(int(n_training.min()) - 1, p, q)
+
+    @property
+    def columns_in_use(self) -> Bool[np.ndarray, " p"]:
+        weight = self.feature_weight
+        return np.ones(self.shape[1], bool) if weight is None else known_or_ones(weight) > 0
+
+    def subset(self, rows: Int[np.ndarray, " m"], times: Float[np.ndarray, " m"]) -> Self:
+        """The problem on some of the rows, each counted so many `times`."""
+        x, y = (Table(table.name, table.values[rows], table.columns) for table in (self.x, self.y))
+        return replace(self, x=x, y=y, sample_weight=self.sample_weight[rows] * times)
+
+    def keep(self, values: Any) -> AnyArray:
+        """A copy for a result to hold, of the kind that this call returns."""
+        if self.mode is Mode.TRACED:  # XLA would fold whatever follows from a constant, slowly.
+            return jax.lax.optimization_barrier(jnp.asarray(values))
+        if self.mode is not Mode.JAX:
+            return np.array(values)
+        return values if isinstance(values, jax.Array) else jax.device_put(np.array(values))
+
+    def require_finite_x(self) -> None:
+        if self.missing == "error":
+            require_finite(self.x, MISSING_ADVICE)
+
+
+def _static_if_known(setting: Any) -> Any:
+    is_known = not is_traced(setting) and setting.dtype == bool
+    return bool(setting) if is_known else setting
+
+
+def read_problem(X: Any, Y: Any, options: Options, random_state: Any = None) -> Problem:
+    x, y = read_table("X", X), read_table("Y", Y)
+    if isinstance(x.values, np.ndarray) and not is_traced(y.values) and not sharding_of(y.values):
+        y = y._replace(values=np.asarray(y.values))  # Host X keeps its precision beside any Y.
+    mode = mode_of((x, y), random_state, *options.values())
+    dtype = float_type(mode, x, y)
+    y_is_vector = y.values.ndim == 1
+    with mode.computing():
+        x, y = as_matrix(x), as_matrix(y)
+        require_same_rows(x, y)
+        if len(x.values) < 2:
+            raise ValueError(f"X has {len(x.values)} rows. A fit needs 2 or more.")
+        fit_options = read_fit_options(options, dtype)
+        sample_weight = read_sample_weight(options.get("sample_weight"), x, dtype)
+        feature_weight = read_feature_weight(options.get("feature_weight"), x, dtype)
+        missing = read_missing(options.get("missing", "error"))
+        if missing == "skip":
+            has_holes = _check_holes(x, y, fit_options.method, sample_weight, feature_weight)
+        else:
+            has_holes = False
+            # No route trusts a fit on NaN or infinity, so X is searched only then.
+            require_finite(y, MISSING_ADVICE)
+    return Problem(
+        x,
+        y,
+        y_is_vector,
+        fit_options,
+        sample_weight,
+        feature_weight,
+        mode,
+        dtype,
+        missing,
+        has_holes,
+        read_backend(options.get("backend", "auto")),
+    )
+
+
+def _check_holes(
+    x: Table, y: Table, method: Method, sample_weight: AnyArray, feature_weight: AnyArray | None
+) -> bool:
+    if not any([may_have_holes(x), may_have_holes(y)]):
+        return False
+    if not method.skips_missing:
+        raise ValueError(
+            f'{type(method).__name__} has no form for data with holes, so missing="skip" cannot '
+            "help. Use Regression, OPLS, Sparse or Canonical, or fill the holes first."
+        )
+    require_no_empty(x, 0, known_or_ones(sample_weight) > 0)
+    require_no_empty(x, 1, feature_weight is None or known_or_ones(feature_weight) > 0)
+    require_no_empty(y, 1)
+    return True
+
+
+def as_matrix(table: Table) -> Table:
+    shape = table.values.shape
+    if len(shape) == 1:
+        return table._replace(values=table.values[:, None])
+    if len(shape) != 2:
+        advice = " To fit a stack of data sets, use jax.vmap." if len(shape) > 2 else ""
+        raise ValueError(f"{table.name} must have rows and columns, not shape {shape}.{advice}")
+    if shape[1] == 0:
+        raise ValueError(f"{table.name} has no columns.")
+    return table

@@ -1,0 +1,1 @@
+"""What is kept of each fit, and the models, curves and tables that users get."""

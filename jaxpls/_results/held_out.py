@@ -1,0 +1,144 @@
+"""What cross-validation keeps of each fold's fit."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from .._backend.arrays import AnyArray, Flag, choose, matmul, matvec, namespace, vecmat
+from .._backend.chunks import Pooled, over_last_axis, stack_over_counts
+from .._engine.job import Fit
+from .._pls.method import Side
+from .._routes.resample import Rows
+from .assemble import assemble_estimates, y_score_size
+from .imputation import fill_holes
+from .rows import nested_scores, prediction_path
+
+_BLOCK_ELEMENTS = 2**18
+
+
+class HeldOut(NamedTuple):
+    """Predictions in factored form, and their errors, in Y's original units."""
+
+    scores: Float[AnyArray, "*folds a h"]
+    slopes: Float[AnyArray, "*folds a q"]
+    y_mean: Float[AnyArray, "*folds q"]
+    press: Float[AnyArray, "*folds counts q"]
+    converged: Bool[AnyArray, "*folds"]
+    path: Float[AnyArray, "*folds counts h q"] | None = None
+    """The predictions in full, for rows with holes: their scores change with the count."""
+    paired_scores: Float[AnyArray, "*folds a h 2"] | None = None
+    """The X and Y scores, for a symmetric method."""
+
+    @property
+    def predictions(self) -> Float[AnyArray, "*folds counts h q"]:
+        if self.path is not None:
+            return self.path
+        return prediction_path(self.scores, self.slopes, self.y_mean)
+
+    def predictions_at(
+        self, fold: Int[AnyArray, " n"], position: Int[AnyArray, " n"]
+    ) -> Float[AnyArray, "*stack counts n q"]:
+        """Some rows of `predictions`, without making the others."""
+        xp = namespace(self.scores)
+        if self.path is not None:
+            return xp.swapaxes(self.path, -4, -3)[..., fold, position, :]
+        scores = self.scores.mT[..., fold, position, :, None]
+        path = prediction_path(scores, self.slopes[..., fold, :, :], self.y_mean[..., fold, :])
+        return xp.swapaxes(path[..., 0, :], -3, -2)
+
+    def without_components(self) -> "HeldOut":
+        """The engine fits one component at the least."""
+        path, paired = self.path, self.paired_scores
+        return self._replace(
+            scores=self.scores[:, :0],
+            slopes=self.slopes[:, :0],
+            press=self.press[:, :1],
+            path=None if path is None else path[:, :1],
+            paired_scores=None if paired is None else paired[:, :0],
+        )
+
+
+def summarise_held_out(fit: Fit) -> HeldOut:
+    held_out = _predict_with_holes(fit) if fit.training.has_holes else _predict(fit)
+    return held_out._replace(paired_scores=paired_scores(fit)) if fit.method.symmetric else held_out
+
+
+def held_weights(fit: Fit) -> Float[AnyArray, "... h"]:
+    return fit.resample.held.weights(fit.training.weight)
+
+
+def slopes_of(fit: Fit) -> Float[AnyArray, "... a q"]:
+    """What a unit of each working X score adds to each target, in original units."""
+    x, y = fit.training.x.columns, fit.training.y.columns
+    unit = y.scale * y.largest_rms
+    if fit.method.deflates_y_by_own_scores:
+        unit = unit * (x.largest_rms / y_score_size(fit))
+    return fit.components.y.loadings * unit[..., None, :]
+
+
+def last_errors(fit: Fit) -> Float[AnyArray, "... q h"]:
+    """The held-out Y less its prediction from all components. A hole gives NaN."""
+    x, y, held = fit.training.x, fit.training.y, fit.resample.held
+    if fit.training.has_holes:
+        model = assemble_estimates(fit)
+        predicted = matmul(
+            nested_scores(model, fill_holes(model, x.original_rows(held))), model.slopes
+        )
+        return y.residuals_from_mean(held) - predicted.mT
+    return y.residuals_from_mean(held) - x.predict(fit.components.x, slopes_of(fit), held)
+
+
+def paired_scores(fit: Fit) -> Float[AnyArray, "... a h 2"]:
+    """The held-out X and Y scores, as a symmetric method presents them."""
+    (x, y), held, found = fit.training.blocks, fit.resample.held, fit.components.x
+    nested = Side(found.weights.mT, found.loadings.mT, found.rotations.mT, found.variance)
+    t = x.project(fit.method.present_x(nested).rotations.mT, held)
+    u = y.project(fit.components.y.rotations, held)
+    t, u = t * x.columns.largest_rms[..., None], u * y.columns.largest_rms[..., None]
+    xp = namespace(t)
+    return xp.where(held.is_real[..., None, :, None], xp.stack([t, u], axis=-1), 0)
+
+
+def _predict(fit: Fit) -> HeldOut:
+    (x, y), held, slopes = fit.training.blocks, fit.resample.held, slopes_of(fit)
+    count, q = slopes.shape[-2:]
+    # Row a of `steps` holds the slopes of the first a components.
+    is_in = np.tri(count + 1, count, -1, dtype=slopes.dtype)
+    steps = (slopes.mT[..., None, :] * is_in).reshape(*slopes.shape[:-2], q * (count + 1), count)
+
+    def of_rows(numbers: AnyArray | None, is_real: AnyArray, is_new: Flag) -> Pooled:
+        rows = Rows(numbers, is_real)
+        scores = choose(is_real[..., None, :], x.scores_of(fit.components.x, rows), 0)
+        weight = choose(is_new, rows.weights(fit.training.weight), 0)
+        errors = matmul(steps, scores).reshape(*scores.shape[:-2], q, count + 1, -1)
+        errors -= y.residuals_from_mean(rows)[..., None, :]
+        errors = choose(weight[..., None, None, :] != 0, errors, 0)
+        errors *= errors
+        press = matvec(errors.reshape(*errors.shape[:-3], q * (count + 1), -1), weight)
+        return Pooled(scores, press.reshape(errors.shape[:-1]).mT)
+
+    if held.numbers is None:  # A block of split rows would lie on one device.
+        scores, press = of_rows(*held, True)
+    else:
+        per_row = max(x.columns.rms.shape[-1] * (fit.components.x.scores is None), q * count)
+        most = max(_BLOCK_ELEMENTS // (per_row * fit.resample.number.size), 256)
+        scores, press = over_last_axis(of_rows, tuple(held), most)
+    return HeldOut(scores, slopes, y.columns.mean, press, fit.components.converged)
+
+
+def _predict_with_holes(fit: Fit) -> HeldOut:
+    model, weight = assemble_estimates(fit), held_weights(fit)
+    x, y = (block.original_rows(fit.resample.held) for block in fit.training.blocks)
+    xp, count = namespace(x), model.slopes.shape[-2]
+
+    def predict(count: int | AnyArray) -> Float[AnyArray, "... h q"]:
+        smaller = model.first(count)
+        return matmul(nested_scores(smaller, fill_holes(smaller, x)), smaller.slopes)
+
+    path = stack_over_counts(xp, predict, count + 1, -3) + model.y.mean[..., None, None, :]
+    is_counted = (weight[..., None] != 0) & ~xp.isnan(y)
+    squares = xp.where(is_counted[..., None, :, :], path - y[..., None, :, :], 0) ** 2
+    no_scores = xp.zeros((*path.shape[:-3], count, 0), path.dtype)
+    press = vecmat(weight[..., None, :], squares)
+    return HeldOut(no_scores, model.slopes, model.y.mean, press, model.converged, path)

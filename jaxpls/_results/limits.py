@@ -1,0 +1,81 @@
+"""Upper limits for statistics that are sums of squares."""
+
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from .._backend.arrays import AnyArray, namespace, safe_divide, safe_sqrt
+
+
+def error_inflation(t2: Any, n_rows: Any, center: Any) -> Any:
+    """sqrt(1 + leverage): how much larger a row's error is for lying far from the centre."""
+    return safe_sqrt(1 + namespace(t2, center).where(center, 1 / n_rows, 0) + t2 / (n_rows - 1))
+
+
+def empirical_limit(
+    values: Float[AnyArray, "m k"],
+    weight: Float[AnyArray, "m k"],
+    n_rows: Float[AnyArray, " k"],
+    confidence: Float[AnyArray, ""],
+) -> Float[AnyArray, " k"]:
+    """The value in each column that a new row stays under with probability `confidence`.
+
+    A new row is under the i-th smallest of n with probability i / (n + 1), whatever their
+    distribution. Past the largest, the limit grows as a chi-square with the same moments does.
+    """
+    xp = namespace(values, weight, confidence)
+    values, share = xp.where(weight == 0, 0, values), weight / weight.sum(axis=0, keepdims=True)
+    order = xp.argsort(values, axis=0)
+    reach = n_rows / (n_rows + 1)
+    ranked = xp.take_along_axis(values, order, axis=0)
+    probability = xp.take_along_axis(share, order, axis=0).cumsum(axis=0) * reach[None]
+
+    above = (probability < confidence).sum(axis=0, keepdims=True)
+    ends = xp.concatenate([above - 1, above]).clip(0, len(values) - 1)
+    (low, high), (start, end) = (xp.take_along_axis(a, ends, 0) for a in (ranked, probability))
+    limit = low + (high - low) * safe_divide(confidence - start, end - start)
+
+    mean = (share * values).sum(axis=0, keepdims=True)
+    squared_cv = (share * (safe_divide(values, mean) - 1) ** 2).sum(axis=0)
+    beyond = xp.maximum(confidence, reach)
+    return limit * _chi_square_shape(beyond, squared_cv) / _chi_square_shape(reach, squared_cv)
+
+
+def _chi_square_shape(probability: AnyArray, squared_cv: AnyArray) -> AnyArray:
+    """A chi-square quantile over its mean, by Wilson and Hilferty's cube-root approximation."""
+    from scipy import special
+
+    xp = namespace(probability, squared_cv)
+    z = (special if xp is np else jax.scipy.special).ndtri(probability)
+    variance = xp.minimum(squared_cv / 9, 0.5)
+    return (1 - variance + z * safe_sqrt(variance)) ** 3
+
+
+def textbook_t2_limit(n_rows: int, n_components: int, confidence: float) -> float:
+    """For a new row, if the scores were normal and their directions had not been fitted."""
+    from scipy import special
+
+    n, a = n_rows, n_components
+    return a * (n * n - 1) / (n * (n - a)) * special.fdtri(a, n - a, confidence) if a else 0.0
+
+
+def textbook_spe_limit(
+    spe: Float[np.ndarray, " n"], weight: Float[np.ndarray, " n"], confidence: float
+) -> float:
+    """Box's scaled chi-square, with the mean and variance of the training rows' SPE."""
+    from scipy import special
+
+    n, mean = np.count_nonzero(weight), np.average(spe, weights=weight)
+    squared_cv = np.average((safe_divide(spe, mean) - 1) ** 2, weights=weight) * n / (n - 1)
+    if mean == 0 or squared_cv == 0:
+        return mean
+    return mean * squared_cv / 2 * special.chdtri(2 / squared_cv, 1 - confidence)
+
+
+def student_quantile(degrees_of_freedom: Any, confidence: Any) -> Any:
+    """The multiple of a standard error that gives a two-sided interval."""
+    from scipy import special
+
+    return special.stdtrit(degrees_of_freedom, (1 + confidence) / 2)

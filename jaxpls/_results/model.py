@@ -1,0 +1,234 @@
+"""The public model: the fitted state, with methods that take any kind of array."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Self
+
+import equinox as eqx
+import jax
+import numpy as np
+
+from .._backend.arrays import AnyArray, is_traced, matmul, namespace, safe_divide
+from .._inputs.checks import read_count, require_memory
+from .._inputs.holes import may_have_holes
+from .._inputs.new_rows import apply_to_rows
+from .._inputs.options import read_missing
+from .._inputs.tables import Names, Table, read_table
+from .._pls.method import Side
+from .._pls.opls import OPLS
+from . import rows as algebra
+from .display import Report, Reportable, formatted, labelled_frame, labels
+from .fitted import Estimates, FittedModel
+from .imputation import fill_holes
+
+_FRAME_AXES = {
+    "coef": "xy",
+    "vip": "x",
+    "selectivity_ratio": "xy",
+    "r2x_per_column": "cx",
+    "r2y_per_column": "cy",
+    **{f"{b}_{part}": f"{b}a" for b in "xy" for part in ("weights", "loadings", "rotations")},
+}
+
+
+class PLSModel(Reportable, FittedModel):
+    """A fitted PLS model: an immutable pytree that holds nothing whose size grows with n.
+
+    Methods take rows in original units and return the kind of array they were given. The columns
+    of a data frame are matched by name. With `missing="skip"`, the default of a model fitted that
+    way, holes in X are filled by trimmed score regression.
+    """
+
+    names: Names = eqx.field(static=True)
+    missing: str = eqx.field(static=True, default="error")
+
+    __repr__ = Reportable.__repr__
+    # `jax.jit(model.predict)` hashes the model, and its arrays would refuse.
+    __hash__ = object.__hash__  # type: ignore
+
+    @property
+    def x_names(self) -> list[str]:
+        """The names of X's columns: those of the data frame, or x0, x1, ..."""
+        return labels(self.names.x, "x", self.x_mean.shape[-1])
+
+    @property
+    def y_names(self) -> list[str]:
+        """The names of Y's columns: those of the data frame, or y0, y1, ..."""
+        return labels(self.names.y, "y", self.y_mean.shape[-1])
+
+    def predict(self, X: Any, n_components: Any = None, *, missing: str | None = None) -> Any:
+        """Predict Y (n x q) from the first `n_components`, which may be traced. 0 is the mean."""
+        return self._on_x(
+            lambda model, rows: self._like_y(algebra.predict(model, rows)),
+            X,
+            missing,
+            row_axis=-1 if self.y_is_vector else -2,
+            n_components=n_components,
+        )
+
+    def predict_path(self, X: Any, *, missing: str | None = None) -> Any:
+        """Predictions from 0, 1, 2, ... components: (A + 1) x n x q."""
+        skips = self._skips(missing)
+
+        def path(model: Estimates, rows: AnyArray) -> AnyArray:
+            counts = range(self.n_components + 1)
+            size = len(counts) * len(rows) * model.y.mean.size * rows.dtype.itemsize
+            require_memory(2 * size, "The predictions", "Pass fewer rows at a time.")
+            if not (skips and may_have_holes(Table("X", rows))):
+                return self._like_y(algebra.predict_path(model, rows))
+            each = [algebra.predict(m, fill_holes(m, rows)) for m in map(model.first, counts)]
+            return self._like_y(namespace(*each).stack(each, axis=-3))
+
+        return self._read_x(path, self.estimates, X, -1 if self.y_is_vector else -2, skips)
+
+    def transform(self, X: Any, *, missing: str | None = None) -> Any:
+        """The X scores: n x A."""
+        return self._on_x(self._scores, X, missing)
+
+    def transform_y(self, Y: Any) -> Any:
+        """The Y scores: n x A."""
+
+        def scores(model: Estimates, rows: AnyArray) -> AnyArray:
+            rotations = self.method.present_y(model.y.side, model.x.side).rotations
+            return algebra.project(model.y, rotations, rows)
+
+        table = read_table("Y", Y, self.names.y)
+        return apply_to_rows(scores, self.estimates, table, self.y_mean.shape[-1], self.names.y)
+
+    def inverse_transform(self, T: Any) -> Any:
+        """The rows of X, in original units, that the scores `T` describe: n x p."""
+
+        def rows(model: Estimates, scores: AnyArray) -> AnyArray:
+            return algebra.restore(model.x, matmul(scores, self._presented(model).loadings.mT))
+
+        return apply_to_rows(rows, self.estimates, read_table("T", T), self.n_components, None)
+
+    def remove_orthogonal(self, X: Any, *, missing: str | None = None) -> Any:
+        """For `OPLS`: X, in original units, less the part that is orthogonal to y."""
+        if not isinstance(self.method, OPLS):
+            raise ValueError("remove_orthogonal needs a model fitted with method=OPLS().")
+
+        def filtered(model: Estimates, rows: AnyArray) -> AnyArray:
+            scores, loadings = self._scores(model, rows), self._presented(model).loadings
+            orthogonal = matmul(scores[..., 1:], loadings[..., 1:].mT)
+            return rows - safe_divide(orthogonal, model.x.gain[..., None, :])
+
+        return self._on_x(filtered, X, missing)
+
+    def t2(self, X: Any, *, missing: str | None = None) -> Any:
+        """Hotelling's T2: each row's squared distance from the centre, in score deviations."""
+        return self._on_x(algebra.t2, X, missing, row_axis=-1)
+
+    def spe(self, X: Any, *, missing: str | None = None) -> Any:
+        """Each row's sum of squared residuals in preprocessed X."""
+        return self._on_x(algebra.spe, X, missing, row_axis=-1)
+
+    def leverage(self, X: Any, *, missing: str | None = None) -> Any:
+        """The diagonal of T (T'T)^-1 T'. It leaves out the 1 / n that the mean adds."""
+        return self._on_x(algebra.leverage, X, missing, row_axis=-1)
+
+    def score_contributions(self, X: Any, *, missing: str | None = None) -> Any:
+        """What each feature adds to each score: n x p x A. Summed over p it is `transform`."""
+
+        def contributions(model: Estimates, rows: AnyArray) -> AnyArray:
+            size = rows.size * self.n_components * rows.dtype.itemsize
+            require_memory(size, "The contributions", "Pass fewer rows at a time.")
+            rotations = self._presented(model).rotations
+            return algebra.preprocess(model.x, rows)[..., None] * rotations[..., None, :, :]
+
+        return self._on_x(contributions, X, missing, row_axis=-3)
+
+    def t2_contributions(self, X: Any, *, missing: str | None = None) -> Any:
+        """What each feature adds to `t2`: n x p. Single terms can be negative."""
+        return self._on_x(algebra.t2_contributions, X, missing)
+
+    def spe_contributions(self, X: Any, *, missing: str | None = None) -> Any:
+        """What each feature adds to `spe`, which is its squared residual: n x p."""
+        return self._on_x(lambda model, rows: algebra.x_residuals(model, rows) ** 2, X, missing)
+
+    def truncate(self, n_components: Any) -> Self:
+        """The model with its first `n_components`. A traced count zeroes the others instead."""
+        return replace(self, estimates=self._first(n_components))
+
+    def to_frame(self, member: str = "coef", backend: str = "pandas") -> Any:
+        """A member such as "coef", "vip" or "x_loadings" as a pandas or polars data frame."""
+        if member not in _FRAME_AXES:
+            raise ValueError(f"member must be one of {', '.join(_FRAME_AXES)}, not {member!r}.")
+        if self.x_mean.ndim > 1:
+            raise ValueError("to_frame takes one model. Pick one from the stack with jax.tree.map.")
+        axes: dict[str, tuple[str, list]] = {
+            "x": ("feature", self.x_names),
+            "y": ("target", self.y_names),
+            "a": ("component", [f"component_{a + 1}" for a in range(self.n_components)]),
+            "c": ("n_components", list(range(self.n_components + 1))),
+        }
+        row_axis, *column_axis = _FRAME_AXES[member]
+        title, row_labels = axes[row_axis]
+        column_labels = axes[column_axis[0]][1] if column_axis else [member]
+        values = np.asarray(getattr(self, member)).reshape(len(row_labels), len(column_labels))
+        columns = dict(zip(column_labels, values.T, strict=True))
+        return labelled_frame(title, row_labels, columns, backend)
+
+    def _first(self, count: Any) -> Estimates:
+        if count is None:
+            return self.estimates
+        if not is_traced(count):
+            count = read_count(
+                "n_components", count, 0, self.n_components, "as many as were fitted"
+            )
+        elif count.ndim or count.dtype.kind not in "iu":
+            raise TypeError(f"n_components must be one integer, not {jax.typeof(count)}.")
+        return self.estimates.first(count)
+
+    def _presented(self, model: Estimates) -> Side:
+        return self.method.present_x(model.x.side)
+
+    def _scores(self, model: Estimates, rows: AnyArray) -> AnyArray:
+        return algebra.project(model.x, self._presented(model).rotations, rows)
+
+    def _skips(self, missing: str | None) -> bool:
+        return read_missing(self.missing if missing is None else missing) == "skip"
+
+    def _on_x(
+        self,
+        function: Callable[[Estimates, AnyArray], AnyArray],
+        X: Any,
+        missing: str | None = None,
+        row_axis: int = -2,
+        n_components: Any = None,
+    ) -> Any:
+        skips = self._skips(missing)
+
+        def compute(model: Estimates, rows: AnyArray) -> AnyArray:
+            has_holes = skips and may_have_holes(Table("X", rows))
+            return function(model, fill_holes(model, rows) if has_holes else rows)
+
+        return self._read_x(compute, self._first(n_components), X, row_axis, skips)
+
+    def _read_x(
+        self, compute: Callable, model: Estimates, X: Any, row_axis: int, allow_holes: bool
+    ) -> Any:
+        table, width = read_table("X", X, self.names.x), self.x_mean.shape[-1]
+        return apply_to_rows(compute, model, table, width, self.names.x, row_axis, allow_holes)
+
+    def _report(self) -> Report:
+        heading = (
+            f"PLSModel: {type(self.method).__name__}, {self.x_mean.shape[-1]} features, "
+            f"{self.y_mean.shape[-1]} target(s), {self.n_components} component(s)"
+        )
+        if not isinstance(self.x_mean, AnyArray) or is_traced(self) or self.x_mean.ndim > 1:
+            return Report(f"{heading}; {'traced' if is_traced(self) else 'a stack'}")
+        columns = [
+            ("components", formatted(range(self.n_components + 1), "d")),
+            ("R2X", formatted(self.r2x, ".3f")),
+            ("R2Y", formatted(self.r2y, ".3f")),
+        ]
+        if 1 < len(self.y_names) <= 6:
+            per_target = zip(self.y_names, self.r2y_per_column.T, strict=True)
+            columns += [(f"R2 {name}", formatted(r2, ".3f")) for name, r2 in per_target]
+        vip, names = np.asarray(self.vip), self.x_names
+        top = ", ".join(f"{names[j]} {vip[j]:.2f}" for j in np.argsort(-vip, stable=True)[:5])
+        notes = [f"Highest VIP: {top}"] if self.n_effective else []
+        if self.n_effective < self.n_components:
+            notes.append(f"The data supports {self.n_effective} component(s). The rest are zero.")
+        return Report(heading, columns, notes)

@@ -1,0 +1,38 @@
+"""The result of a permutation test."""
+
+import equinox as eqx
+import numpy as np
+from jaxtyping import Float
+
+from .._backend.arrays import AnyArray, is_traced
+from .display import Report, Reportable, formatted
+from .statistics import STATISTICS
+
+
+class PermutationTest(Reportable, eqx.Module):
+    """A statistic, and its values with Y shuffled. Singular values add a last axis."""
+
+    observed: Float[AnyArray, "*a"]
+    null: Float[AnyArray, "permutations *a"]
+    p_value: Float[AnyArray, "*a"]
+    """(1 + permutations that did at least as well) / (1 + permutations)."""
+    statistic: str = eqx.field(static=True)
+
+    __repr__ = Reportable.__repr__
+
+    def _report(self) -> Report:
+        statistic = STATISTICS[self.statistic]
+        heading = f"Permutation test of {statistic.title}"
+        if is_traced(self) or self.null.ndim > (1 if statistic.needs_folds else 2):
+            return Report(f"{heading}; {'traced' if is_traced(self) else 'a stack'}")
+        null = np.asarray(self.null).reshape(len(self.null), -1)
+        tail = 5 if statistic.needs_classes else 95
+        columns = [
+            ("observed", formatted(np.ravel(self.observed), "#.4g")),
+            ("null median", formatted(np.median(null, axis=0), "#.4g")),
+            (f"null {tail}%", formatted(np.percentile(null, tail, axis=0), "#.4g")),
+            ("p", formatted(np.ravel(self.p_value), ".3g")),
+        ]
+        if not statistic.needs_folds:
+            columns.insert(0, ("component", formatted(range(1, null.shape[1] + 1), "d")))
+        return Report(f"{heading}: {len(null)} permutations", columns)

@@ -1,0 +1,74 @@
+"""What a fitted model says about rows of data, given in original units."""
+
+from jaxtyping import Float
+
+from .._backend.arrays import AnyArray, matmul, running_total, safe_divide
+from .fitted import Estimates, FittedBlock
+
+
+def preprocess(block: FittedBlock, rows: Float[AnyArray, "... n p"]) -> Float[AnyArray, "... n p"]:
+    return (rows - block.mean[..., None, :]) * block.gain[..., None, :]
+
+
+def restore(block: FittedBlock, rows: Float[AnyArray, "... n p"]) -> Float[AnyArray, "... n p"]:
+    """Undo `preprocess`. A column that is out of the model comes back as its mean."""
+    return rows * safe_divide(block.scale, block.weight)[..., None, :] + block.mean[..., None, :]
+
+
+def project(
+    block: FittedBlock, rotations: Float[AnyArray, "... p a"], rows: Float[AnyArray, "... n p"]
+) -> Float[AnyArray, "... n a"]:
+    return matmul(rows - block.mean[..., None, :], rotations * block.gain[..., None])
+
+
+def nested_scores(model: Estimates, rows: Float[AnyArray, "... n p"]) -> Float[AnyArray, "... n a"]:
+    return project(model.x, model.x.side.rotations, rows)
+
+
+def predict(model: Estimates, rows: Float[AnyArray, "... n p"]) -> Float[AnyArray, "... n q"]:
+    coef = model.coef
+    return matmul(rows, coef) + model.intercept_for(coef)
+
+
+def prediction_path(
+    scores: Float[AnyArray, "... a n"],
+    slopes: Float[AnyArray, "... a q"],
+    y_mean: Float[AnyArray, "... q"],
+) -> Float[AnyArray, "... counts n q"]:
+    """Predictions from the first 0, 1, 2, ... scores."""
+    steps = scores[..., None] * slopes[..., None, :]
+    return running_total(steps, axis=-3) + y_mean[..., None, None, :]
+
+
+def predict_path(
+    model: Estimates, rows: Float[AnyArray, "... n p"]
+) -> Float[AnyArray, "... counts n q"]:
+    return prediction_path(nested_scores(model, rows).mT, model.slopes, model.y.mean)
+
+
+def t2(model: Estimates, rows: Float[AnyArray, "... n p"]) -> Float[AnyArray, "... n"]:
+    score_sd = model.x.side.score_sd[..., None, :]
+    return (safe_divide(nested_scores(model, rows), score_sd) ** 2).sum(axis=-1)
+
+
+def leverage(model: Estimates, rows: Float[AnyArray, "... n p"]) -> Float[AnyArray, "... n"]:
+    """Leverage about the centre: the diagonal of T (T'T)^-1 T'."""
+    distance = t2(model, rows)
+    return distance / (model.n_samples[..., None] - 1).astype(distance.dtype)
+
+
+def t2_contributions(
+    model: Estimates, rows: Float[AnyArray, "... n p"]
+) -> Float[AnyArray, "... n p"]:
+    preprocessed, side = preprocess(model.x, rows), model.x.side
+    rotations = safe_divide(side.rotations, side.score_sd[..., None, :])
+    return preprocessed * matmul(matmul(preprocessed, rotations), rotations.mT)
+
+
+def x_residuals(model: Estimates, rows: Float[AnyArray, "... n p"]) -> Float[AnyArray, "... n p"]:
+    preprocessed, side = preprocess(model.x, rows), model.x.side
+    return preprocessed - matmul(matmul(preprocessed, side.rotations), side.loadings.mT)
+
+
+def spe(model: Estimates, rows: Float[AnyArray, "... n p"]) -> Float[AnyArray, "... n"]:
+    return (x_residuals(model, rows) ** 2).sum(axis=-1)

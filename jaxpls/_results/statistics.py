@@ -1,0 +1,100 @@
+"""What a permutation test measures: a summary of each fit, and the statistic that they make."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from jaxtyping import Float
+
+from .._backend.arrays import (
+    AnyArray,
+    Flag,
+    choose,
+    matvec,
+    namespace,
+    safe_divide,
+    safe_sqrt,
+    vecmat,
+)
+from .._backend.chunks import Pooled
+from .._engine.job import Fit, Summarise
+from .._inputs.coding import membership, winning_class
+from .._pls.cca import CCA
+from . import metrics
+from .held_out import held_weights, last_errors, paired_scores
+
+StatisticName: TypeAlias = Literal["q2", "class_error", "balanced_error", "singular_values"]
+
+
+@dataclass(frozen=True)
+class Statistic:
+    title: str
+    terms: Summarise
+    """What each fold adds to the totals."""
+    finish: Callable[[AnyArray, Flag], AnyArray]
+    """Takes those totals for each order, and whether Y is scaled."""
+    needs_classes: bool = False
+    """Class statistics are errors: lower is better."""
+    needs_folds: bool = True
+
+    def __call__(self, fit: Fit) -> Pooled:
+        return Pooled(fit.components.converged, self.terms(fit))
+
+
+def _squared_errors(fit: Fit) -> Float[AnyArray, "... 2 q"]:
+    """PRESS and TSS. With weights, or rows that are never held out, TSS depends on the order."""
+    y, weight, errors = fit.training.y.stored, held_weights(fit), last_errors(fit)
+    xp, cell_weight = namespace(errors), fit.training.weight[..., None]
+    is_counted = weight[..., None, :] != 0
+    if y.observed is not None:
+        cell_weight = cell_weight * y.observed
+        is_counted = is_counted & (fit.resample.held.of_block(y.observed).mT > 0)
+    press = matvec(choose(is_counted, errors, 0) ** 2, weight)
+    terms = fit.resample.held.of_block(metrics.squared_deviations(y.values, cell_weight))
+    tss = vecmat(fit.resample.held.is_real.astype(weight.dtype), terms)
+    return xp.stack(xp.broadcast_arrays(press, y.in_original_units(y.in_original_units(tss))), -2)
+
+
+def _misclassified(fit: Fit) -> Float[AnyArray, "... 2 k"]:
+    """The weight of each class that was misclassified, and that was held out."""
+    targets, weight = fit.training.y.original_rows(fit.resample.held), held_weights(fit)
+    xp, true = namespace(targets), winning_class(targets)
+    is_wrong = winning_class(targets - last_errors(fit).mT) != true
+    members = membership(true, max(targets.shape[-1], 2)).astype(weight.dtype)
+    sums = vecmat(xp.where(is_wrong, weight, 0), members), vecmat(weight, members)
+    return xp.stack(xp.broadcast_arrays(*sums), -2)
+
+
+def _singular_values(fit: Fit) -> Float[AnyArray, "... a"]:
+    """The covariance of each pair of scores, which CCA takes between scores of unit variance."""
+    paired, weight, n_rows = paired_scores(fit), held_weights(fit), fit.training.n_rows
+    t, u = paired[..., 0], paired[..., 1]
+    if isinstance(fit.method, CCA):
+        divisor = safe_sqrt(matvec(t * t, weight)) * safe_sqrt(matvec(u * u, weight))
+    else:
+        divisor = (weight.sum(axis=-1) * (n_rows - 1) / n_rows)[..., None]
+    return safe_divide(matvec(t * u, weight), divisor)
+
+
+STATISTICS: dict[str, Statistic] = {
+    "q2": Statistic(
+        "Q2",
+        _squared_errors,
+        lambda sums, scaled: metrics.overall_q2(sums[:, 0], sums[:, 1], scaled),
+    ),
+    "class_error": Statistic(
+        "class error",
+        _misclassified,
+        lambda sums, _: metrics.error_rate(sums[:, 0], sums[:, 1]),
+        needs_classes=True,
+    ),
+    "balanced_error": Statistic(
+        "balanced error",
+        _misclassified,
+        lambda sums, _: metrics.balanced_error_rate(sums[:, 0], sums[:, 1]),
+        needs_classes=True,
+    ),
+    "singular_values": Statistic(
+        "singular value", _singular_values, lambda sums, _: sums, needs_folds=False
+    ),
+}

@@ -1,0 +1,1 @@
+"""One training set as products with data that many share."""

@@ -1,0 +1,341 @@
+"""The data route: two products with X for each component.
+
+Keeping the residual of Y and orthogonalising the scores twice makes it as stable as NIPALS
+(Björck and Indahl 2017, J. Chemometrics 31, e2898), with no deflated copy of X.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from jaxtyping import ArrayLike, Float, PyTree
+
+from .. import kernels
+from .._backend.arrays import (
+    AnyArray,
+    Flag,
+    choose,
+    epsilon,
+    finite_or_zero,
+    in_order,
+    inverse_sqrt,
+    matmul,
+    matvec,
+    namespace,
+    reciprocal,
+    stop_gradient,
+    times,
+    vecdot,
+    vecmat,
+)
+from .._backend.chunks import Pooled, over_last_axis
+from .._backend.loops import EVERY_ROW, Index, if_any, rows_before, with_row
+from ..kernels._scaling import in_safe_units
+from .columns import ColumnMoments, Scaling, describe_columns
+from .dataset import Dataset, Stored, shifted
+from .resample import Resample, Rows
+from .training_set import (
+    Block,
+    Factor,
+    Remainder,
+    Route,
+    TrainingSet,
+    leading_pair,
+    row_counts,
+    smallest_variance,
+)
+
+# Centring inside the products is accurate while the shift is within 16 deviations of the mean.
+CANCELLATION_LIMIT = 16.0**2
+# Columns whose rounding differs by more than this need weights that are kept orthogonal.
+_MOST_UNEVEN = 1e6
+
+
+class Keeps(NamedTuple):
+    """What a fit finds beside its scores. NumPy computes all that is written, needed or not."""
+
+    weights: bool = True
+    """They are then kept orthogonal too, which matters in float32 and for extreme units."""
+    rotations: bool = True
+    loadings: bool = True
+    loadings_in_loop: bool = True
+    """Otherwise they come from one product after it."""
+
+
+_KEEPS_ALL = Keeps()
+
+
+@dataclass(slots=True)
+class DataBlock(Block):
+    row_weight: Float[AnyArray, "... n"]
+    n_rows: Float[AnyArray, "..."]
+    is_centred: ArrayLike
+    keeps: Keeps
+    floor: Float[AnyArray, "..."] | None = None
+
+    def no_factors(self, leading: tuple[int, ...], count: int) -> Factor:
+        xp, dtype = namespace(self.columns.rms), self.row_weight.dtype
+        n, p = self.stored.values.shape[-2:]
+        self.floor = smallest_variance(self.columns)
+
+        def room(*shape: int, is_kept: bool = True) -> AnyArray | None:
+            return xp.zeros((*leading, *shape), dtype) if is_kept else None
+
+        mean_row = choose(self.is_centred, xp.ones(n, dtype), xp.zeros(n, dtype))
+        return Factor(
+            weights=room(count, p, is_kept=self.keeps.weights),
+            loadings=room(count, p, is_kept=self.keeps.loadings and self.keeps.loadings_in_loop),
+            rotations=room(count, p, is_kept=self.keeps.rotations),
+            variance=room(count),
+            scores=with_row(room(count + 1, n), 0, mean_row),
+            regressors=with_row(room(count + 1, n), 0, mean_row * self.row_weight),
+            deflated=room(count),
+        )
+
+    def extract(self, earlier: Factor, index: Index, weights: Float[AnyArray, "... p"]) -> Factor:
+        undeflated = self.scores(weights)
+        scores, overlap = _regress_out(undeflated, earlier, index + 1)
+        # The second pass removes the rounding error of the first.
+        scores, correction = _regress_out(scores, earlier, index + 1)
+        weighted = scores * self.row_weight
+        variance = vecdot(weighted, scores)
+        regressors = weighted * reciprocal(variance, self.floor)[..., None]
+        loadings = self.products_with(regressors) if self.keeps.loadings_in_loop else None
+        rotation = None
+        if earlier.rotations is not None:
+            overlap = (overlap + correction)[..., 1:]
+            rotation = kernels.rotation(weights, overlap, rows_before(earlier.rotations, index))
+        deflated = vecdot(undeflated * self.row_weight, undeflated)
+        return Factor(weights, loadings, rotation, variance, scores, regressors, deflated)
+
+    def finish(self, factors: Factor) -> Factor:
+        loadings = factors.loadings
+        if loadings is None and self.keeps.loadings:
+            loadings = self.products_with_each(factors.regressors[..., 1:, :])
+        return factors._replace(
+            loadings=loadings, scores=factors.scores[..., 1:, :], regressors=None
+        )
+
+    def scores(self, weights: Float[AnyArray, "... p"]) -> Float[AnyArray, "... n"]:
+        """The working block times `weights`, give or take a constant if it is centred."""
+        values, weights = self.stored.values, weights * self.columns.multiplier
+        scores = kernels.scores(values, weights)
+        scores = in_order(scores) if values.shape[-1] > 4 * values.shape[-2] else scores
+        if self.is_centred is True:
+            return scores
+        return scores - vecdot(weights, self.columns.offset)[..., None]
+
+    def products_with(self, weighted: Float[AnyArray, "... n"]) -> Float[AnyArray, "... p"]:
+        """The working block's columns times a vector, which sums to zero if they are centred."""
+        return self.products_with_each(weighted[..., None, :])[..., 0, :]
+
+    def products_with_each(
+        self, weighted: Float[AnyArray, "... k n"]
+    ) -> Float[AnyArray, "... k p"]:
+        products = times(weighted, self.stored.values)
+        if self.is_centred is not True:
+            sums = weighted.sum(axis=-1, keepdims=True)
+            products = products - sums * self.columns.offset[..., None, :]
+        return products * self.columns.multiplier[..., None, :]
+
+    def working_columns(self) -> Float[AnyArray, "... p n"]:
+        centred = self.stored.values.mT - self.columns.offset[..., None]
+        return centred * self.columns.multiplier[..., None]
+
+    def scores_of(self, factors: Factor, rows: Rows) -> Float[AnyArray, "... a h"]:
+        return rows.of_block(factors.scores.mT).mT
+
+    def variance_floor(self, factors: Factor) -> Float[AnyArray, "... a"]:
+        # Weights can line up with the noise, whose top singular value grows with p / n.
+        alignment = (1 + (self.stored.values.shape[-1] / self.n_rows) ** 0.5) ** 2
+        cancelled = (8 * epsilon(factors.variance)) ** 2 * factors.deflated
+        return alignment[..., None] * Block.variance_floor(self, factors) + cancelled
+
+    def resolves(self, factors: Factor) -> Flag:
+        if self.keeps.weights:
+            return True
+        # Rounding left in a far larger column leaks into later weights, and then cancels.
+        is_even = self.columns.noise.max(axis=-1) ** 2 < _MOST_UNEVEN**2 * self.floor
+        return is_even[..., None] | (factors.variance > 100 * epsilon(factors.variance))
+
+    def spanning_basis(
+        self, ridge: Float[AnyArray, "... 1"]
+    ) -> tuple[Float[AnyArray, "... k p"], Float[AnyArray, "... k k"]]:
+        xp, columns = namespace(self.columns.rms), self.working_columns()
+        # Any basis gives the same model, so the decomposition needs no derivative.
+        # It waits for the ridge, by which the caller keeps two of them from running at once.
+        root_weight = xp.sqrt(stop_gradient(self.row_weight + 0 * ridge))[..., None, :]
+        weighted = finite_or_zero(stop_gradient(columns) * root_weight)
+        left, values, right = xp.linalg.svd(weighted, full_matrices=False)
+        noise = xp.linalg.norm(self.columns.noise, axis=-1, keepdims=True)
+        is_real = values > 2 * (noise + 8 * epsilon(values) * values[..., :1])
+        length = xp.where(is_real, inverse_sqrt(values**2 + ridge), 0)
+        if values.shape[-1] == columns.shape[-2]:
+            basis = left.mT * length[..., None]
+        else:  # Written as sums of rows, the basis follows them under differentiation.
+            basis = matmul(
+                right * root_weight * (length * reciprocal(values))[..., None], columns.mT
+            )
+        scores = matmul(basis, columns)
+        return basis, matmul(scores * self.row_weight[..., None, :], scores.mT)
+
+
+def _regress_out(
+    vector: Float[AnyArray, "... n"], earlier: Factor, n_rows: Index
+) -> tuple[Float[AnyArray, "... n"], Float[AnyArray, "... a"]]:
+    """Regress on the mean and the earlier scores. Returns the residual and the coefficients."""
+    overlap = matvec(rows_before(earlier.regressors, n_rows), vector)
+    return vector - vecmat(overlap, rows_before(earlier.scores, n_rows)), overlap
+
+
+@dataclass(slots=True)
+class DataTrainingSet(TrainingSet):
+    x: DataBlock
+    y: DataBlock
+    refresh_ratio: float | None
+
+    def start(self) -> Remainder:
+        y = self.y.working_columns()
+        if self.x.is_centred is True:  # Products with X count on that, to the last digit.
+            y = y - matvec(y, self.x.row_weight)[..., None]
+        return self._afresh(y)
+
+    def leading_pair(
+        self, remainder: Remainder, x_factors: Factor, index: Index = EVERY_ROW
+    ) -> tuple[Float[AnyArray, "... p"], Float[AnyArray, "... q"], Flag]:
+        cross = remainder.cross
+        if x_factors.weights is not None:  # Only rounding is left along the earlier weights.
+            earlier = rows_before(x_factors.weights, index)
+            cross = cross - matmul(matmul(cross, earlier.mT), earlier)
+        return *leading_pair(cross), True
+
+    def regress_y(
+        self, remainder: Remainder, x: Factor
+    ) -> tuple[Float[AnyArray, "... q"], Float[AnyArray, "... q"]]:
+        loadings = matvec(remainder.y, x.regressors)
+        return loadings, loadings * x.variance[..., None]
+
+    def deflate(
+        self,
+        remainder: Remainder,
+        y: Factor,
+        x_factors: Factor,
+        n_found: Index,
+        deflate_cross: Callable[[AnyArray], AnyArray],
+    ) -> Remainder:
+        residual = kernels.deflate(remainder.y, y.loadings, y.scores)
+
+        def afresh() -> Remainder:
+            # Regressing on all scores again removes rounding, and in mode A deflates X.
+            scores, regressors = (rows_before(rows, n_found + 1) for rows in x_factors[4:6])
+            fitted = matmul(matmul(residual, regressors.mT), scores)
+            cleaned = self._afresh(residual - fitted)
+            return cleaned if y.regressors is None else cleaned._replace(y=residual)
+
+        if self.refresh_ratio is None:
+            return afresh()
+        # Updates leave the rounding error of the larger Y'X that they started from.
+        updated = Remainder(deflate_cross(remainder.cross), residual, remainder.fresh_size)
+        is_stale = remainder.fresh_size > self.refresh_ratio**2 * _sum_of_squares(updated.cross)
+        return if_any(is_stale, afresh, updated)
+
+    def _afresh(self, y: Float[AnyArray, "... q n"]) -> Remainder:
+        cross = self.x.products_with_each(y * self.x.row_weight[..., None, :])
+        return Remainder(cross, y, None if self.refresh_ratio is None else _sum_of_squares(cross))
+
+
+def _sum_of_squares(cross: Float[AnyArray, "... q p"]) -> Float[AnyArray, "..."]:
+    cross = stop_gradient(cross)
+    return vecdot(cross, cross).sum(axis=-1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataRoute(Route):
+    """All resamples multiply the same shifted copy of X, and so share their matrix products."""
+
+    keeps: Keeps = _KEEPS_ALL
+    refresh_ratio: float | None = None
+    """Y'X is updated until it has shrunk by this factor. None computes it for each component."""
+
+    def share(self, data: Dataset, resamples: Resample) -> PyTree:
+        def store(block: AnyArray, shift: AnyArray) -> Stored:
+            if not self.stands_alone:  # Units that keep squares in range take more passes.
+                return Stored(shifted(block, shift), shift)
+            values, unit = in_safe_units(shifted(block, shift), shift, data.weight / len(block))
+            return Stored(values, shift, unit)
+
+        return tuple(map(store, data[:2], data.typical_rows()))
+
+    def training_set(
+        self, data: Dataset, shared: PyTree, resample: Resample, scalings: tuple[Scaling, Scaling]
+    ) -> DataTrainingSet:
+        weight, share, n_rows = training_weights(data, resample)
+        y_values = resample.reordered(data.y if shared is None else shared[1].values)
+        x, y = (
+            (data.x, y_values)
+            if shared is None
+            else (shared[0], shared[1]._replace(values=y_values))
+        )
+        x_block = self.block(x, share, n_rows, scalings[0], self.keeps)
+        y_block = self.block(y, share, n_rows, scalings[1], Keeps())
+        return DataTrainingSet(x_block, y_block, n_rows, weight, self.refresh_ratio)
+
+    def block(
+        self, stored: Stored, share: AnyArray, n_rows: AnyArray, scaling: Scaling, keeps: Keeps
+    ) -> DataBlock:
+        mean_square = self._mean_square(stored.values, share)
+        mean = vecmat(share, stored.values)
+        moments = ColumnMoments(mean, mean_square, mean_square, n_rows[..., None])
+        # With no other route to turn to, half the digits have to do.
+        limit = self.input_eps**-0.5 if self.stands_alone else CANCELLATION_LIMIT
+        columns = describe_columns(stored, moments, scaling, limit, self.input_eps)
+        return DataBlock(stored, columns, share, n_rows, scaling.center, keeps)
+
+    def _mean_square(self, values: AnyArray, share: AnyArray) -> Float[AnyArray, "... p"]:
+        """In blocks along the longer side, so that no temporary is as large as X."""
+        n, p = values.shape[-2:]
+        if values.ndim > 2 or n * p <= self.block_elements:
+            return vecmat(share, values * values)
+
+        def of_columns(columns: AnyArray, _: Flag) -> Pooled:
+            return Pooled(vecmat(share, columns * columns))
+
+        def of_rows(share: AnyArray, rows: AnyArray, is_new: Flag) -> Pooled:
+            return Pooled(None, vecmat(choose(is_new, share, 0), rows.T * rows.T))
+
+        if p > n:
+            return over_last_axis(of_columns, (values,), max(self.block_elements // n, 64)).kept
+        return over_last_axis(of_rows, (share, values.T), max(self.block_elements // p, 64)).summed
+
+
+@dataclass(frozen=True, kw_only=True)
+class PrivateDataRoute(DataRoute):
+    """Each resample standardises its own copy. Nothing cancels, so this is the last resort."""
+
+    def share(self, data: Dataset, resamples: Resample) -> PyTree:
+        return None
+
+    def block(  # pyright: ignore[reportIncompatibleMethodOverride]
+        self, original: AnyArray, share: AnyArray, n_rows: AnyArray, scaling: Scaling, keeps: Keeps
+    ) -> DataBlock:
+        values, mean, sd = kernels.standardize(
+            original.astype(share.dtype, copy=False), True, share
+        )
+        stored = Stored(values, mean, sd)
+        # Whatever the data, this is (n - 1) / n, or 0 for a constant column.
+        mean_square = stop_gradient(vecmat(share, values * values))
+        zeros = namespace(mean).zeros_like(mean)
+        moments = ColumnMoments(zeros, mean_square, mean_square, n_rows[..., None])
+        columns = describe_columns(stored, moments, scaling, None, self.input_eps)
+        return DataBlock(stored, columns, share, n_rows, scaling.center, keeps)
+
+
+def training_weights(
+    data: Dataset, resample: Resample, counted: Float[AnyArray, "... n"] | None = None
+) -> tuple[Float[AnyArray, "... n"], Float[AnyArray, "... n"], Float[AnyArray, "..."]]:
+    """Every row's weight, its share of the training weight, and the count of training rows."""
+    weight = resample.weights(data.weight)
+    weight = weight if counted is None else weight * counted
+    training = resample.for_training(weight)
+    share = training / training.sum(axis=-1, keepdims=True)
+    return weight, share, row_counts(data, training).sum(axis=-1)

@@ -1,0 +1,37 @@
+"""Weighted sums of products of [1 X Y]: all that the covariance route needs."""
+
+from jaxtyping import Float
+
+from .._backend.arrays import AnyArray, Flag, choose, namespace
+from .._backend.chunks import Pooled, map_chunks
+from .._backend.linalg import weighted_gram, with_ones
+from .dataset import Dataset
+from .resample import Rows
+from .training_set import Route
+
+
+def sum_products(
+    route: Route,
+    data: Dataset,
+    shifts: tuple[AnyArray, AnyArray],
+    weight: Float[AnyArray, "... n"],
+    rows: Rows | None = None,
+) -> Float[AnyArray, "... 1+p+q 1+p+q"]:
+    """Sum over `rows`, or over all, a block at a time. X is shifted as it is read."""
+    xp, width = namespace(data.x, weight), 1 + data.x.shape[1] + data.y.shape[1]
+    weight = weight if rows is None else rows.weights(weight)
+    numbers = None if rows is None else rows.numbers
+
+    def of_chunk(chunk: tuple, is_new: Flag) -> Pooled:
+        weight, *blocks = chunk
+        if numbers is not None:
+            chosen = xp.moveaxis(blocks[0], 0, -1)
+            blocks = data.x[chosen], data.y[chosen]
+        weight = choose(is_new, xp.moveaxis(weight, 0, -1), 0)
+        return Pooled(None, weighted_gram(with_ones(tuple(blocks), shifts), weight))
+
+    source = data[:2] if numbers is None else [xp.moveaxis(numbers, -1, 0)]
+    # Each block adds to all the sums, so it should be several times their size.
+    most = max(route.block_elements * weight.shape[-1] // (weight.size * width), 4 * width)
+    items = xp.moveaxis(weight, -1, 0), *source
+    return map_chunks(of_chunk, items, most, n_threads=route.n_threads).summed
