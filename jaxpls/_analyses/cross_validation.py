@@ -74,15 +74,15 @@ def cross_validate_problem(
     with problem.mode.computing():
         held_out = problem.run(summarise_held_out, count, Detail.PREDICTIONS, masks or folds)
         warn_unless_converged(held_out.converged)
-        return CVResult(
-            held_out if count else held_out.without_components(),
-            problem.keep(np.indices((n_folds, n))[1] if held is None else held),
-            problem.keep(is_held),
-            problem.keep(problem.y.values.astype(problem.dtype)),
-            problem.keep(problem.sample_weight),
-            problem.keep(problem.options.scale_y != 0),
-            problem.y_is_vector,
-            Names(problem.x.columns, problem.y.columns),
+        return CVResult._of(
+            held_out=held_out if count else held_out.without_components(),
+            held=problem.keep(np.indices((n_folds, n))[1] if held is None else held),
+            is_held=problem.keep(is_held),
+            y=problem.keep(problem.y.values.astype(problem.dtype)),
+            sample_weight=problem.keep(problem.sample_weight),
+            y_is_scaled=problem.keep(problem.options.scale_y != 0),
+            y_is_vector=problem.y_is_vector,
+            names=Names(problem.x.columns, problem.y.columns),
             held_in_order=held is None,
             r2x=_held_out_r2x(problem, folds, count) if with_r2x else None,
         )

@@ -32,7 +32,13 @@ def fit_problem(problem: Problem, n_components: int) -> PLSModel:
         estimates = problem.run(assemble_estimates, n_components, Detail.MODEL).first(n_components)
     warn_unless_converged(estimates.converged)
     names = Names(problem.x.columns, problem.y.columns)
-    return PLSModel(estimates, problem.options, problem.y_is_vector, names, problem.missing)
+    return PLSModel._of(
+        estimates=estimates,
+        options=problem.options,
+        y_is_vector=problem.y_is_vector,
+        names=names,
+        missing=problem.missing,
+    )
 
 
 def warn_unless_converged(converged: AnyArray) -> None:

@@ -17,6 +17,7 @@ Tree = TypeVar("Tree")
 
 # `isinstance(value, jax.Array)` takes as long as a small product, so these are ruled out first.
 _HOST_TYPES = {np.ndarray, np.float64, np.float32, np.bool_, bool, int, float, type(None)}
+_SHORT_PASS = 8192  # Elements that take no longer than a few calls.
 
 
 def namespace(*arrays: object) -> Any:
@@ -40,7 +41,7 @@ def is_concrete_jax(array: object) -> bool:
 
 
 def stop_gradient(array: AnyArray) -> Any:
-    return array if namespace(array) is np else jax.lax.stop_gradient(array)
+    return array if type(array) in _HOST_TYPES else jax.lax.stop_gradient(array)
 
 
 @cache
@@ -55,12 +56,12 @@ def epsilon(array: AnyArray) -> float:
     return limits(array.dtype)[0]
 
 
-# Products.
+# Products. A small fit makes hundreds, so NumPy's arrays take the shortest way through each.
 
 
 def matmul(left: AnyArray, right: AnyArray) -> Any:
     """`left @ right` at full precision."""
-    if namespace(left, right) is np:
+    if type(left) is type(right) is np.ndarray or namespace(left, right) is np:
         return left @ right
     # A GPU would round float32 to TF32. Elsewhere "highest" gains nothing, and with JAX 0.12 it
     # makes a CPU's products with a vector six times slower.
@@ -79,17 +80,25 @@ def _narrow_matmul(left: Array, right: Array) -> Array:
 
 
 def vecdot(left: Float[AnyArray, "... k"], right: Float[AnyArray, "... k"]) -> Any:
-    if namespace(left, right) is np:
-        return np.vecdot(left, right)
+    if type(left) is type(right) is np.ndarray:
+        return left.dot(right) if left.ndim == right.ndim == 1 else np.vecdot(left, right)
     return (left * right).sum(axis=-1)
 
 
 def vecmat(vectors: Float[AnyArray, "... m"], matrices: Float[AnyArray, "... m k"]) -> Any:
     """Each vector times its matrix. A matrix that they all share takes one product."""
-    if matrices.ndim > 2:
+    if not type(vectors) is type(matrices) is np.ndarray:
+        if matrices.ndim == 2:
+            return matmul(vectors, matrices)
         return matmul(vectors[..., None, :], matrices)[..., 0, :]
-    if vectors.ndim <= 2 or namespace(vectors, matrices) is not np:
-        return matmul(vectors, matrices)
+    if vectors.shape[-1] == 1:  # NumPy has a slow loop of its own for this.
+        return vectors * matrices[..., 0, :]
+    if matrices.ndim > 2:
+        return np.vecmat(vectors, matrices)
+    if vectors.ndim == 1 and matrices.flags.forc:
+        return vectors.dot(matrices)
+    if vectors.ndim <= 2:
+        return vectors @ matrices
     leading = vectors.shape[:-1]
     product = vectors.reshape(math.prod(leading), len(matrices)) @ matrices
     return product.reshape(*leading, matrices.shape[1])
@@ -97,10 +106,17 @@ def vecmat(vectors: Float[AnyArray, "... m"], matrices: Float[AnyArray, "... m k
 
 def matvec(matrices: Float[AnyArray, "... m k"], vectors: Float[AnyArray, "... k"]) -> Any:
     """Each matrix times its vector. A matrix that they all share takes one product."""
-    if vectors.ndim == 1:
-        return matmul(matrices, vectors)
-    if matrices.ndim > 2:
-        return matmul(matrices, vectors[..., None])[..., 0]
+    if not type(vectors) is type(matrices) is np.ndarray:
+        if vectors.ndim == 1:
+            return matmul(matrices, vectors)
+        if matrices.ndim > 2:
+            return matmul(matrices, vectors[..., None])[..., 0]
+    elif vectors.ndim == 1 and matrices.ndim == 2 and matrices.flags.forc:
+        return matrices.dot(vectors)
+    elif matrices.ndim > 2 or vectors.ndim == 1:
+        return np.matvec(matrices, vectors)
+    elif vectors.ndim == 2 and 8 * len(vectors) < len(matrices):
+        return np.ascontiguousarray((matrices @ vectors.T).T)  # BLAS is faster this way round.
     return vecmat(vectors, matrices.T)
 
 
@@ -110,7 +126,17 @@ def times(rows: Float[AnyArray, "... a m"], matrices: Float[AnyArray, "... m k"]
 
 
 def outer(left: Float[AnyArray, "... m"], right: Float[AnyArray, "... k"]) -> Any:
+    if type(right) is type(left) is np.ndarray and right.size * left.shape[-1] > _SHORT_PASS:
+        return np.einsum("...m,...k->...mk", left, right)  # Faster than broadcasting.
     return left[..., :, None] * right[..., None, :]
+
+
+def subtract_into(values: AnyArray, temporary: AnyArray) -> Any:
+    """`values - temporary`. NumPy writes it over `temporary`, which is still in the cache."""
+    is_host = type(values) is type(temporary) is np.ndarray
+    if is_host and values.shape == temporary.shape and values.dtype == temporary.dtype:
+        return np.subtract(values, temporary, temporary)
+    return values - temporary
 
 
 def in_order(product: Tree) -> Tree:
@@ -124,23 +150,25 @@ def in_order(product: Tree) -> Tree:
 def safe_divide(numerator: AnyArray | float, denominator: AnyArray) -> Any:
     """Divide, giving zero and a finite derivative where the denominator is zero."""
     xp = namespace(numerator, denominator)
-    if xp is np and np.count_nonzero(denominator) == np.size(denominator):
-        return numerator / denominator
     zero = denominator == 0
+    if xp is np and not np.count_nonzero(zero):
+        return numerator / denominator
     return xp.where(zero, 0, numerator / xp.where(zero, 1, denominator))
 
 
 def reciprocal(value: AnyArray, floor: AnyArray | float = 0.0) -> Any:
     """1 / `value` where that is above `floor`, which is not negative, and zero elsewhere."""
     above = value > floor
-    if namespace(above) is np:
+    if type(above) is np.bool_:
+        return 1 / value if above else 0 * value
+    if type(above) is np.ndarray:
         return above / (value + ~above)
     return jnp.where(above, 1 / jnp.where(above, value, 1), 0)
 
 
 def inverse_sqrt(value: AnyArray) -> Any:
     """1 / sqrt(`value`) for a sum of squares, and zero where that is zero."""
-    if namespace(value) is np:
+    if type(value) in _HOST_TYPES:
         return np.sqrt(reciprocal(value))
     positive = value > 0
     return jnp.where(positive, jax.lax.rsqrt(jnp.where(positive, value, 1)), 0)
@@ -161,13 +189,16 @@ def choose(flag: Flag, if_true: Any, if_false: Any) -> Any:
     """`where`, which costs nothing if `flag` is known to hold everywhere. It may not broadcast."""
     if flag is True or flag is False:
         return if_true if flag else if_false
-    xp = namespace(flag, if_true, if_false)
-    return if_true if holds_everywhere(flag) else xp.where(flag, if_true, if_false)
+    if holds_everywhere(flag):
+        return if_true
+    return namespace(flag, if_true, if_false).where(flag, if_true, if_false)
 
 
 def holds_everywhere(flag: Flag) -> bool:
     """Whether `flag` is all true, and that is known without waiting for a device or a trace."""
-    return namespace(flag) is np and np.count_nonzero(flag) == np.size(flag)
+    if type(flag) is np.ndarray:
+        return np.count_nonzero(flag) == flag.size
+    return type(flag) in _HOST_TYPES and bool(flag)
 
 
 def fill_unless(flag: Flag, tree: Tree, filling: float = 0) -> Tree:

@@ -8,7 +8,6 @@ from jaxtyping import Array, Float
 from .arrays import (
     AnyArray,
     epsilon,
-    finite_or_zero,
     inverse_sqrt,
     matmul,
     matvec,
@@ -31,7 +30,10 @@ def leading_eigenvector(matrix: Float[AnyArray, "*batch k k"]) -> Float[AnyArray
         return _differentiable(matrix)
     if matrix.size > _MOST_ROWS_FOR_LAPACK * matrix.shape[-1]:
         return _by_squaring(matrix)
-    return _by_eigh(finite_or_zero(matrix))
+    try:
+        return _by_eigh(matrix)
+    except np.linalg.LinAlgError:  # A NaN, which JAX would pass on.
+        return _by_squaring(matrix)
 
 
 def _by_eigh(matrix: Float[AnyArray, "*batch k k"]) -> Float[AnyArray, "*batch k"]:
@@ -47,11 +49,13 @@ def _by_squaring(matrix: Float[AnyArray, "*batch k k"]) -> Float[AnyArray, "*bat
         # At unit trace, 1 - trace(M @ M) is about twice the second eigenvalue.
         entries = power.reshape(*power.shape[:-2], size * size)
         purity = vecdot(entries, entries)
-        return matmul(power, power) * reciprocal(purity)[..., None, None], purity, squarings + 1
+        power = matmul(power, power)
+        power = matmul(power, power)  # Two steps for each test save NumPy many calls.
+        return power * reciprocal(xp.linalg.trace(power))[..., None, None], purity, squarings + 2
 
     def is_mixed(state: tuple) -> AnyArray:
         _, purity, squarings = state
-        return (abs(purity - 0.5) < 0.5 - epsilon(matrix) ** 0.5) & (squarings < _MOST_SQUARINGS)
+        return (abs(purity - 0.5) < 0.5 - epsilon(matrix) ** 0.25) & (squarings < _MOST_SQUARINGS)
 
     inverse_trace = reciprocal(xp.linalg.trace(matrix))
     start = matrix * inverse_trace[..., None, None], xp.full_like(inverse_trace, 0.5), 0

@@ -55,7 +55,7 @@ def with_row(rows: AnyArray, index: Index, row: AnyArray) -> Any:
     if type(rows) is np.ndarray:
         rows[..., index, :] = row
         return rows
-    return jax.lax.dynamic_update_index_in_dim(rows, row, index, rows.ndim - 2)
+    return rows.at[..., index, :].set(row, mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 def with_entry(values: AnyArray, index: Index, value: AnyArray | bool) -> Any:

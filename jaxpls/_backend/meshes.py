@@ -1,6 +1,7 @@
 """Data that is spread over several devices. XLA's partitioner does the work."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import jax
@@ -51,3 +52,11 @@ def spread_over(mesh_of: Any, items: PyTree) -> PyTree:
     mesh = jax.typeof(mesh_of).sharding.mesh
     layout = NamedSharding(mesh, PartitionSpec(mesh.axis_names))
     return jax.lax.with_sharding_constraint(items, layout)
+
+
+def on_their_mesh(tree: PyTree) -> AbstractContextManager:
+    """Under `vmap` over an explicitly sharded axis, new arrays need to know of its mesh."""
+    tracers = (leaf for leaf in jax.tree.leaves(tree) if is_traced(leaf))
+    meshes = (jax.typeof(tracer).sharding.mesh for tracer in tracers)
+    mesh = next((mesh for mesh in meshes if mesh.explicit_axes), None)
+    return nullcontext() if mesh is None else jax.sharding.use_abstract_mesh(mesh)

@@ -1,7 +1,8 @@
 """The base of the modules that hold results, tuned for calls on small data."""
 
 from functools import wraps
-from typing import Any
+from types import MethodType
+from typing import Any, Self
 
 import equinox as eqx
 
@@ -12,9 +13,17 @@ class Module(eqx.Module):
     def __getattribute__(self, name: str) -> Any:
         # Equinox makes each bound method a pytree, which takes longer than predicting a row.
         # Private methods are never passed to a transformation, so they can do without.
-        if name[0] == "_":
-            return object.__getattribute__(self, name)
-        return super().__getattribute__(name)
+        value = object.__getattribute__(self, name)
+        if type(value) is MethodType and name[0] != "_":
+            return super().__getattribute__(name)
+        return value
+
+    @classmethod
+    def _of(cls, **fields: Any) -> Self:
+        """An instance as unflattening makes it. Equinox's checks take as long as a small fit."""
+        instance = object.__new__(cls)
+        object.__getattribute__(instance, "__dict__").update(fields)
+        return instance
 
 
 def derived(getter: Function) -> Function:

@@ -46,7 +46,8 @@ def compiled_for_jax(function: Function) -> Function:
 
     @wraps(function)
     def call(*arguments: PyTree, **keywords: PyTree) -> Any:
-        if namespace(*arguments) is np or is_traced(arguments, keywords):
+        is_host = arguments and type(arguments[0]) is np.ndarray
+        if is_host or namespace(*arguments) is np or is_traced(arguments, keywords):
             return function(*arguments, **keywords)
         return call_compiled(function, *arguments, **keywords)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -30,11 +30,12 @@ def in_threads(
 
     def work(item: Item) -> Result:
         _is_worker.set(True)
-        _blas().limit(limits=1)  # MKL and OpenMP keep a limit for each thread.
         return function(item)
 
     # Each call has its own threads, so that a short one never waits behind a long one.
-    with _one_blas_thread(), ThreadPoolExecutor(n_threads, "jaxpls") as pool:
+    # MKL and OpenMP keep a limit for each thread, so every one sets its own.
+    pool = ThreadPoolExecutor(n_threads, "jaxpls", partial(_blas().limit, limits=1))
+    with _one_blas_thread():
         under_way: deque[Future] = deque()
         try:
             for item in items:

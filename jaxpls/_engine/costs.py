@@ -75,7 +75,7 @@ class Machine(NamedTuple):
 
 # Each thread holds a batch in memory, and Python's lock keeps more than a few from helping.
 _N_THREADS = min(N_CORES, 4)
-NUMPY = Machine(2.2e10 * N_CORES, 6e9, 1e-6, 4e5, 4e7, 2**17, _N_THREADS)
+NUMPY = Machine(2.2e10 * N_CORES, 6e9, 2e-6, 6e5, 4e7, 2**19, _N_THREADS)
 _XLA_CPU = Machine(2e10 * N_CORES, 6e9, 3e-7, 1e6, 4e7, 2**18, _N_THREADS, compile_seconds=1)
 LEAST_COMPILE_SECONDS = 1.0
 TRANSFERRED_ELEMENTS_PER_SECOND = 1e9

@@ -26,6 +26,7 @@ from .job import Job, Task
 from .planning import Plan
 
 _ONE_FIT = Resample(np.int32(0))
+_MOST_FOLDED_ELEMENTS = 2**13
 
 
 def run_eagerly(job: Job, plan: Plan, data: Dataset) -> PyTree:
@@ -44,8 +45,12 @@ def run_traced(
     crossed_with: Resample | None,
 ) -> PyTree:
     """As one program, with the fallbacks behind conditions."""
-    # Without the barrier XLA would fold a caller's constant X at compile time, slowly.
-    data, resamples = jax.lax.optimization_barrier((data, resamples))
+    # XLA works out what follows from constants while it compiles. That saves it kernels to build
+    # for a few weights and folds, and is slow for anything large.
+    x, y = jax.lax.optimization_barrier((data.x, data.y))
+    data = data._replace(x=x, y=y)
+    if len(x) * (1 if resamples is None else length_of(resamples)) > _MOST_FOLDED_ELEMENTS:
+        data, resamples = jax.lax.optimization_barrier((data, resamples))
     if spreads_fits and crossed_with is not None:
         crossed_with, spreads_fits = spread_over(data.x, crossed_with), False
     first, *others = (
@@ -126,7 +131,7 @@ def _compiled(
 ) -> Pooled:
     task, data = _in_type_of(route, job.task, data)
     is_one_batch = resamples is None or length_of(resamples) <= route.batch_size
-    x64 = route.needs_float64 or jax.enable_x64.value
+    x64 = data.weight.dtype == np.float64 or jax.enable_x64.value
 
     def of_batch(batch: Resample | None, is_new: Flag) -> Pooled:
         # Both settings are made for each thread.
@@ -136,7 +141,7 @@ def _compiled(
             )
             return jax.tree.map(np.array, result) if plan.returns_numpy else _wait(result)
 
-    with jax.enable_x64(x64), jax.default_device(plan.device):
+    with jax.enable_x64(x64), jax.default_device(plan.device), jax.core.eval_context():
         shared = None
         if route.sums_products and plan.is_on_cpu and is_on_cpu(data.x):
             shared = route.share(jax.tree.map(np.asarray, data), resamples)

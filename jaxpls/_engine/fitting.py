@@ -80,7 +80,8 @@ def _fit(route: Route, task: Task, data: Dataset, shared: PyTree, resample: Resa
     if route.stands_alone:
         is_valid = is_valid & x.trusted & y.trusted
     outcome = Outcome(fill_unless(is_valid, summary, np.nan), components.trusted & is_valid)
-    return _broadcast(outcome, leading) if (leading := resample.number.shape) else outcome
+    shares_a_block = resample.order is not None or factor is not None
+    return _broadcast(outcome, resample.number.shape) if shares_a_block and xp is np else outcome
 
 
 def _broadcast(outcome: Outcome, leading: tuple[int, ...]) -> Outcome:

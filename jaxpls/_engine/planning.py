@@ -19,10 +19,11 @@ from .costs import Cost, Machine, Workload
 from .job import Detail
 
 # Under this, a job is not worth starting threads for, or compiling a second route.
-_THREADED_SECONDS, _NEGLIGIBLE_SECONDS = 0.02, 1e-4
+_THREADED_SECONDS, _NEGLIGIBLE_SECONDS = 0.012, 1e-4
 # A single model stays on the data route, the more accurate, unless that takes this much longer.
-_ACCURACY_FACTOR, _ACCURACY_SECONDS = 1.25, 3e-4
+_ACCURACY_FACTOR, _ACCURACY_SECONDS = 1.1, 3e-4
 _MOST_TARGETS_AFRESH = 8
+_SHARED_TO_STATE = 16
 
 
 class Plan(NamedTuple):
@@ -67,15 +68,12 @@ def _safe_routes(work: Workload, machine: Machine) -> tuple[_Candidate, *tuple[R
     shared = _sized(DataRoute(**common, keeps=keeps, refresh_ratio=ratio), cost, work, machine)
     last = PrivateDataRoute(**common, keeps=keeps._replace(weights=True), refresh_ratio=ratio)
     private = _sized(last, costs.on_private_copies(work, machine, cost), work, machine)
+    is_cheap = private.seconds < shared.seconds + _NEGLIGIBLE_SECONDS
     # A trace compiles every route of the plan, so it does best with one that needs no fallback.
-    if private.seconds < shared.seconds + _NEGLIGIBLE_SECONDS * (
-        1 if work.n_fits == 1 else work.is_traced
-    ):
-        return (private,)
-    if work.is_traced and work.n_fits == 1:
-        return (private,)
     if work.is_traced and work.has_safe_anchors:
         return (shared._replace(route=replace(shared.route, stands_alone=True)),)
+    if (work.is_traced and is_cheap) or (work.n_fits == 1 and (work.is_traced or is_cheap)):
+        return (private,)
     return shared, last if work.is_traced else private.route
 
 
@@ -110,7 +108,9 @@ def _sized(
 ) -> _Candidate:
     """`route` with batches that fit the cache, and share each reading of a large matrix."""
     shared = cost.shared_shape[0] * cost.shared_shape[1]
-    size = max(machine.batch_elements / cost.state, min(4 * shared / cost.state, 128))
+    size = max(
+        machine.batch_elements / cost.state, min(_SHARED_TO_STATE * shared / cost.state, 128)
+    )
     size = max(int(min(size, machine.memory_elements / cost.state)), 1)
     if work.calls_lapack and machine.is_cpu and machine.compile_seconds:
         size = 1

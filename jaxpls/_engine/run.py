@@ -11,7 +11,7 @@ from jaxtyping import PyTree
 
 from .._backend.arrays import AnyArray, namespace
 from .._backend.devices import device_of, has_float64
-from .._backend.meshes import has_split_rows, run_on_mesh, sharding_of
+from .._backend.meshes import has_split_rows, on_their_mesh, run_on_mesh, sharding_of
 from .._backend.programs import call_compiled
 from .._routes.dataset import Dataset
 from .._routes.row_space import row_coordinates
@@ -34,7 +34,7 @@ def run(job: Job, traced: bool = False, returns_numpy: bool = True) -> PyTree:
     work, anchors = describe(job, traced=False, has_split_rows=False)
     plan = _plan(job, work)._replace(returns_numpy=returns_numpy)
     if plan.device is None:
-        job = job if namespace(job.x, job.y, job.weight) is np else _on_host(job)
+        job = job if namespace(*job[:3], *vars(job.task.method).values()) is np else _on_host(job)
     else:
         job = job._replace(x=_readable(job.x, work.dtype), y=_readable(job.y, work.dtype))
     data = Dataset(job.x, job.y, job.weight, anchors, job.counts)
@@ -85,7 +85,10 @@ def _run_as_one_program(job: Job, sharding: Any) -> PyTree:
         return program(job.task, data, job.resamples, job.crossed_with)
 
     arrays = tuple(jnp.asarray(_readable(part, work.dtype), work.dtype) for part in job[:3])
-    return fit_all(arrays) if sharding is None else run_on_mesh(fit_all, arrays, sharding)
+    if sharding is not None:
+        return run_on_mesh(fit_all, arrays, sharding)
+    with on_their_mesh(job):
+        return fit_all(arrays)
 
 
 def _readable(block: AnyArray, dtype: np.dtype) -> AnyArray:
@@ -113,13 +116,12 @@ def _narrowed(job: Job, work: Workload, plan: Plan, data: Dataset) -> Job | None
         return None
     if plan.is_on_cpu:
         data, most = jax.tree.map(np.asarray, data), max(costs.NUMPY.block_elements // n, 4 * n)
+        with np.errstate(all="ignore"):
+            coordinates = row_coordinates(data, scaling.weight, most, plan.routes[0].n_threads)
     else:
-        data, most = jax.device_put(data, plan.device), p
-    with np.errstate(all="ignore"):
-        coordinates = row_coordinates(data, scaling.weight, most, plan.routes[0].n_threads)
+        with jax.enable_x64(True), jax.core.eval_context():
+            coordinates = row_coordinates(jax.device_put(data, plan.device), scaling.weight, p, 1)
     if coordinates is None:
         return None
     task = job.task._replace(scalings=(scaling._replace(weight=None), job.task.scalings[1]))
-    return job._replace(
-        x=coordinates if namespace(job.x) is np else jnp.asarray(coordinates), task=task
-    )
+    return job._replace(x=namespace(job.x).asarray(coordinates), task=task)

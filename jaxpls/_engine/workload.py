@@ -37,10 +37,19 @@ def describe(
         is_traced=traced,
         has_split_rows=has_split_rows,
     )
-    if (resamples := job.resamples) is None:
-        return work, anchors
+    left_out = job.resamples and job.resamples.left_out
+    if job.resamples is not None:
+        work = _with_resamples(work, job.resamples, job.crossed_with)
+    if traced and not (work.reweights_rows or work.reorders_y or is_traced(job.weight, left_out)):
+        weight = known_or_ones(job.weight)[weighted]
+        is_even = weight.max() <= _MOST_UNEVEN_WEIGHTS * weight.min()
+        if is_even and (safe := _safe_anchors(left_out, weighted, n)) is not None:
+            return work._replace(has_safe_anchors=True), safe
+    return work, anchors
 
-    crossed = job.crossed_with or Resample(np.zeros(1, np.int32))
+
+def _with_resamples(work: Workload, resamples: Resample, crossed_with: Resample | None) -> Workload:
+    crossed = crossed_with or Resample(np.zeros(1, np.int32))
     reweights_rows = resamples.row_weight is not None or crossed.row_weight is not None
     work = work._replace(
         n_resamples=len(resamples.number),
@@ -54,17 +63,11 @@ def describe(
         is_autoscaled=work.is_autoscaled
         and resamples.column_weight is crossed.column_weight is None,
     )
-    if is_traced(left_out := resamples.left_out):
-        return work, anchors
-    if left_out is not None:
-        n_training = n - int(left_out.is_real.sum(axis=-1).min())
-        work = work._replace(n_training=n_training, n_covering=n_covering(left_out, n))
-    if traced and not (reweights_rows or work.reorders_y or is_traced(job.weight)):
-        weight = known_or_ones(job.weight)[weighted]
-        is_even = weight.max() <= _MOST_UNEVEN_WEIGHTS * weight.min()
-        if is_even and (safe := _safe_anchors(left_out, weighted, n)) is not None:
-            return work._replace(has_safe_anchors=True), safe
-    return work, anchors
+    if (left_out := resamples.left_out) is None or is_traced(left_out):
+        return work
+    n_training = work.n - int(left_out.is_real.sum(axis=-1).min())
+    covering = n_covering(left_out, work.n) if work.n > work.p else 0  # Wide X has no use for it.
+    return work._replace(n_training=n_training, n_covering=covering)
 
 
 def _width(rows: Rows | None) -> int:

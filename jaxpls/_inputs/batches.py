@@ -92,7 +92,7 @@ def read_batch(
             "traced. Use jaxpls.fit there."
         )
     y_is_vector = y.values.ndim == 1
-    with Mode.HOST.computing():
+    with Mode.TENSOR.computing():
         x, y = as_matrix(x), as_matrix(y)
     require_same_rows(x, y)
     found = Layout(x.values.shape[1], y.values.shape[1], Names(x.columns, y.columns), y_is_vector)
@@ -119,7 +119,7 @@ def _read_weight(name: str, data: Any, x: Table) -> Float[np.ndarray, " n"]:
     """The weights as given: rescaling them would change what this batch counts for."""
     if data is None:
         return np.broadcast_to(1.0, len(x.values))
-    with Mode.HOST.computing():
+    with Mode.TENSOR.computing():
         table = read_vector(name, data, "row")
         require_same_rows(x, table)
         return np.asarray(non_negative(table), float)
@@ -127,7 +127,7 @@ def _read_weight(name: str, data: Any, x: Table) -> Float[np.ndarray, " n"]:
 
 def _finite_rows(table: Table, rows: slice) -> np.ndarray:
     index = range(len(table.values)) if table.index is None else table.index
-    with Mode.HOST.computing():
+    with Mode.TENSOR.computing():
         piece = table._replace(values=table.values[rows], index=index[rows])
         require_finite(piece, _MISSING_ADVICE)
     return np.asarray(piece.values)

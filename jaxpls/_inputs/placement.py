@@ -29,7 +29,9 @@ class Mode(Enum):
 
     def computing(self) -> AbstractContextManager:
         """Compute now, even inside a caller's trace, without touching JAX's global settings."""
-        return nullcontext() if self is Mode.TRACED else _computing_now(self is not Mode.JAX)
+        if self is Mode.TRACED or self is Mode.HOST:  # The engine sees to JAX, if it needs it.
+            return nullcontext()
+        return _computing_now(in_float64=self is Mode.TENSOR)
 
 
 @contextmanager

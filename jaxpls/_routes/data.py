@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 from jaxtyping import ArrayLike, Float, PyTree
 
 from .. import kernels
@@ -89,7 +90,7 @@ class DataBlock(Block):
             variance=room(count),
             scores=with_row(room(count + 1, n), 0, mean_row),
             regressors=with_row(room(count + 1, n), 0, mean_row * self.row_weight),
-            deflated=room(count),
+            deflated=room(count, is_kept=dtype != np.float64),
         )
 
     def extract(self, earlier: Factor, index: Index, weights: Float[AnyArray, "... p"]) -> Factor:
@@ -105,7 +106,9 @@ class DataBlock(Block):
         if earlier.rotations is not None:
             overlap = (overlap + correction)[..., 1:]
             rotation = kernels.rotation(weights, overlap, rows_before(earlier.rotations, index))
-        deflated = vecdot(undeflated * self.row_weight, undeflated)
+        deflated = None
+        if earlier.deflated is not None:
+            deflated = vecdot(undeflated * self.row_weight, undeflated)
         return Factor(weights, loadings, rotation, variance, scores, regressors, deflated)
 
     def finish(self, factors: Factor) -> Factor:
@@ -148,8 +151,15 @@ class DataBlock(Block):
     def variance_floor(self, factors: Factor) -> Float[AnyArray, "... a"]:
         # Weights can line up with the noise, whose top singular value grows with p / n.
         alignment = (1 + (self.stored.values.shape[-1] / self.n_rows) ** 0.5) ** 2
-        cancelled = (8 * epsilon(factors.variance)) ** 2 * factors.deflated
+        deflated = factors.deflated
+        if deflated is None:  # Float64 can afford the most that it could be.
+            deflated = self._most_variance(factors.weights)
+        cancelled = (8 * epsilon(factors.variance)) ** 2 * deflated
         return alignment[..., None] * Block.variance_floor(self, factors) + cancelled
+
+    def _most_variance(self, weights: AnyArray | None) -> Float[AnyArray, "... #a"]:
+        rms = stop_gradient(self.columns.rms)
+        return vecdot(rms, rms)[..., None] if weights is None else matvec(abs(weights), rms) ** 2
 
     def resolves(self, factors: Factor) -> Flag:
         if self.keeps.weights:

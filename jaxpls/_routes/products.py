@@ -32,6 +32,9 @@ def sum_products(
 
     source = data[:2] if numbers is None else [xp.moveaxis(numbers, -1, 0)]
     # Each block adds to all the sums, so it should be several times their size.
-    most = max(route.block_elements * weight.shape[-1] // (weight.size * width), 4 * width)
+    most = max(route.block_elements * weight.shape[-1] // (weight.size * width), 8 * width)
+    if rows is None and weight.ndim == 1:  # Otherwise the threads are busy with other resamples.
+        n_blocks = -(-len(weight) // (most * route.n_threads)) * route.n_threads
+        most = -(-len(weight) // n_blocks)
     items = xp.moveaxis(weight, -1, 0), *source
     return map_chunks(of_chunk, items, most, n_threads=route.n_threads).summed

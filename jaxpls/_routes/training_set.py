@@ -36,17 +36,15 @@ class Factor(NamedTuple):
     """The variance that deflation took from the scores, which sets their rounding error."""
 
     def with_component(self, index: Index, new: "Factor") -> "Factor":
-        def row(rows: AnyArray | None, place: Index, value: AnyArray | None) -> AnyArray | None:
-            return None if rows is None or value is None else with_row(rows, place, value)
-
+        weights, loadings, rotations, variance, scores, regressors, deflated = self
         return Factor(
-            row(self.weights, index, new.weights),
-            row(self.loadings, index, new.loadings),
-            row(self.rotations, index, new.rotations),
-            with_entry(self.variance, index, new.variance),
-            row(self.scores, index + 1, new.scores),
-            row(self.regressors, index + 1, new.regressors),
-            None if self.deflated is None else with_entry(self.deflated, index, new.deflated),
+            None if weights is None else with_row(weights, index, new.weights),
+            None if loadings is None else with_row(loadings, index, new.loadings),
+            None if rotations is None else with_row(rotations, index, new.rotations),
+            with_entry(variance, index, new.variance),
+            None if scores is None else with_row(scores, index + 1, new.scores),
+            None if regressors is None else with_row(regressors, index + 1, new.regressors),
+            None if deflated is None else with_entry(deflated, index, new.deflated),
         )
 
 

@@ -2,7 +2,7 @@
 
 from jaxtyping import Float
 
-from .._backend.arrays import AnyArray, matvec, outer, reciprocal, vecdot, vecmat
+from .._backend.arrays import AnyArray, matvec, outer, reciprocal, subtract_into, vecdot, vecmat
 from .._backend.programs import compiled_for_jax
 
 
@@ -32,7 +32,7 @@ def deflate(
     loadings: Float[AnyArray, "... p"],
 ) -> Float[AnyArray, "... n p"]:
     """Remove from `block` the part that `scores` and `loadings` describe."""
-    return block - outer(scores, loadings)
+    return subtract_into(block, outer(scores, loadings))
 
 
 @compiled_for_jax

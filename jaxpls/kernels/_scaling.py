@@ -7,6 +7,7 @@ from .._backend.arrays import (
     AnyArray,
     choose,
     epsilon,
+    holds_everywhere,
     limits,
     namespace,
     safe_sqrt,
@@ -50,14 +51,28 @@ def standardize(
     """Centre and scale (ddof 1). Returns the new block, the means and the divisors."""
     share = _shares(block, row_weight)
     n_rows = (share > 0).sum(axis=-1, keepdims=True, dtype=share.dtype)
-    centred, rough_mean = center(block, share)
-    # The second round, in a unit that keeps squares in range, removes the rounding of the first.
-    centred, unit = in_safe_units(centred, rough_mean, share)
-    centred, remainder = center(centred, share)
-    mean = rough_mean + unit * remainder
-    sd = unit * safe_sqrt(vecmat(share, centred * centred) * (n_rows / (n_rows - 1)))
-    scale = column_scale(mean, sd, power)
-    return centred * choose(~is_constant(mean, sd), unit / scale, 0)[..., None, :], mean, scale
+    rough, rough_mean = center(block, share)
+
+    def refine(rough: AnyArray) -> tuple[AnyArray, AnyArray, AnyArray]:
+        """A second round of centring removes the rounding of the first."""
+        centred, remainder = center(rough, share)
+        return centred, remainder, vecmat(share, centred * centred)
+
+    with np.errstate(all="ignore"):
+        found, unit = refine(rough) if namespace(rough) is np else None, 1
+    if found is None or not _is_in_range(found[2]):
+        rough, unit = in_safe_units(rough, rough_mean, share)
+        found = refine(rough)
+    centred, remainder, variance = found
+    mean, sd = rough_mean + unit * remainder, unit * safe_sqrt(variance * (n_rows / (n_rows - 1)))
+    varies = ~is_constant(mean, sd)
+    scale = to_power(choose(varies, sd, 1), power)
+    return centred * choose(varies, unit / scale, 0)[..., None, :], mean, scale
+
+
+def _is_in_range(variance: Float[np.ndarray, "... p"]) -> bool:
+    eps, tiny, largest = limits(variance.dtype)
+    return holds_everywhere((variance > tiny / eps) & (variance < largest))
 
 
 def in_safe_units(

@@ -61,7 +61,7 @@ def _leading_pair(
 ) -> tuple[Float[AnyArray, "... p"], Float[AnyArray, "... q"]]:
     """From the smaller of the two Gram matrices."""
     if rows.shape[-2] == 1:
-        return _to_unit_length(rows[..., 0, :]), namespace(rows).ones(rows.shape[:-1], rows.dtype)
+        return _to_unit_length(rows[..., 0, :]), stop_gradient(rows[..., 0]) ** 0
     short = leading_eigenvector(matmul(rows, rows.mT))
     return _to_unit_length(vecmat(short, rows)), short
 
