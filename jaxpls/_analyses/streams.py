@@ -156,7 +156,9 @@ def _problem_of(parts: Sequence[Moments], options: Options) -> Problem:
 
 
 def _spread(scatter: Scatter) -> float:
-    return abs(scatter.factor).max() / np.sqrt(scatter.weight) if scatter.n_rows > 1 else np.inf
+    return (
+        float(abs(scatter.factor).max() / np.sqrt(scatter.weight)) if scatter.n_rows > 1 else np.inf
+    )
 
 
 def _with_count(model: PLSModel, n_samples: AnyArray) -> PLSModel:

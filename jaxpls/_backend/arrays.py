@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cache, partial
-from typing import Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import jax
 import jax.core
@@ -11,8 +11,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PyTree, Shaped
 
-AnyArray: TypeAlias = Array | np.ndarray | np.generic
-Flag: TypeAlias = Bool[AnyArray, "..."] | bool
+if TYPE_CHECKING:
+    AnyArray: TypeAlias = Array | np.ndarray
+    Absent: TypeAlias = Any
+else:  # NumPy gives a scalar for an array with no axes, and it acts as one.
+    AnyArray = Array | np.ndarray | np.generic
+    # For a part that is None unless the plan asks for it. Its readers know that it is there.
+    Absent = type(None)
+Flag: TypeAlias = Bool[AnyArray, "..."] | np.bool_ | bool
 Tree = TypeVar("Tree")
 
 # `isinstance(value, jax.Array)` takes as long as a small product, so these are ruled out first.
@@ -87,7 +93,7 @@ def vecdot(left: Float[AnyArray, "... k"], right: Float[AnyArray, "... k"]) -> A
 
 def vecmat(vectors: Float[AnyArray, "... m"], matrices: Float[AnyArray, "... m k"]) -> Any:
     """Each vector times its matrix. A matrix that they all share takes one product."""
-    if not type(vectors) is type(matrices) is np.ndarray:
+    if not (isinstance(vectors, np.ndarray) and isinstance(matrices, np.ndarray)):
         if matrices.ndim == 2:
             return matmul(vectors, matrices)
         return matmul(vectors[..., None, :], matrices)[..., 0, :]
@@ -106,7 +112,7 @@ def vecmat(vectors: Float[AnyArray, "... m"], matrices: Float[AnyArray, "... m k
 
 def matvec(matrices: Float[AnyArray, "... m k"], vectors: Float[AnyArray, "... k"]) -> Any:
     """Each matrix times its vector. A matrix that they all share takes one product."""
-    if not type(vectors) is type(matrices) is np.ndarray:
+    if not (isinstance(vectors, np.ndarray) and isinstance(matrices, np.ndarray)):
         if vectors.ndim == 1:
             return matmul(matrices, vectors)
         if matrices.ndim > 2:
@@ -133,8 +139,9 @@ def outer(left: Float[AnyArray, "... m"], right: Float[AnyArray, "... k"]) -> An
 
 def subtract_into(values: AnyArray, temporary: AnyArray) -> Any:
     """`values - temporary`. NumPy writes it over `temporary`, which is still in the cache."""
-    is_host = type(values) is type(temporary) is np.ndarray
-    if is_host and values.shape == temporary.shape and values.dtype == temporary.dtype:
+    if type(temporary) is not np.ndarray or type(values) is not np.ndarray:
+        return values - temporary
+    if values.shape == temporary.shape and values.dtype == temporary.dtype:
         return np.subtract(values, temporary, temporary)
     return values - temporary
 

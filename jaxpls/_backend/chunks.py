@@ -78,7 +78,10 @@ def _scan_chunks(function: Callable, items: PyTree, length: int, size: int) -> P
         whole = jax.lax.collapse(chunks[:-1], 0, 2)
         return jnp.concatenate([whole, chunks[-1, len(whole) - length :]])
 
-    starts, traced_once = np.arange(0, length, size, dtype=np.int32), jax.jit(of_chunk, inline=True)
+    starts, traced_once = (
+        jnp.arange(0, length, size, dtype=np.int32),
+        jax.jit(of_chunk, inline=True),
+    )
     zeros = jax.tree.map(jnp.zeros_like, traced_once(starts[0]).summed)
     summed, kept = jax.lax.scan(step, zeros, starts)
     return Pooled(jax.tree.map(without_repeats, kept), summed)

@@ -22,7 +22,7 @@ def for_each(xp: Any, count: int, step: Callable[[Index, Tree], Tree], state: Tr
             state = step(index, state)
         return state
     state = _typed_like(state, lambda state: step(jnp.int32(0), state))
-    indices = np.arange(count, dtype=np.int32)
+    indices = jnp.arange(count, dtype=np.int32)
     return jax.lax.scan(lambda state, index: (step(index, state), None), state, indices)[0]
 
 
@@ -55,10 +55,14 @@ def with_row(rows: AnyArray, index: Index, row: AnyArray) -> Any:
     if type(rows) is np.ndarray:
         rows[..., index, :] = row
         return rows
-    return rows.at[..., index, :].set(row, mode="promise_in_bounds", wrap_negative_indices=False)
+    return (
+        jnp.asarray(rows)
+        .at[..., index, :]
+        .set(row, mode="promise_in_bounds", wrap_negative_indices=False)
+    )
 
 
-def with_entry(values: AnyArray, index: Index, value: AnyArray | bool) -> Any:
+def with_entry(values: AnyArray, index: Index, value: AnyArray | Flag) -> Any:
     """`values`, with `value` at `index` on the last axis. NumPy writes in place."""
     if type(values) is np.ndarray:
         values[..., index] = value

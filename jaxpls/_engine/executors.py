@@ -25,7 +25,7 @@ from .fitting import Inputs, Outcome, fit_batch, fit_resample, pool
 from .job import Job, Task
 from .planning import Plan
 
-_ONE_FIT = Resample(np.int32(0))
+_ONE_FIT = Resample(np.zeros((), np.int32))
 _MOST_FOLDED_ELEMENTS = 2**13
 
 

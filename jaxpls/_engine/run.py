@@ -80,7 +80,7 @@ def _run_as_one_program(job: Job, sharding: Any) -> PyTree:
     spreads_fits = sharding is not None and not work.has_split_rows
 
     def fit_all(arrays: tuple) -> PyTree:
-        data = Dataset(*arrays, anchors, job.counts)
+        data = Dataset(arrays[0], arrays[1], arrays[2], anchors, job.counts)
         program = partial(call_compiled, run_traced, routes, spreads_fits)
         return program(job.task, data, job.resamples, job.crossed_with)
 

@@ -9,7 +9,6 @@ _MOST_FOLDS_A_REPEAT = 32
 
 def as_masks(folds: Resample, n: int) -> Resample | None:
     """The same folds without row numbers, unless masks would be far larger."""
-    assert folds.held is not None and folds.left_out is not None
     n_folds, width = folds.held.is_real.shape
     if width * _MOST_FOLDS_A_REPEAT < n:
         return None

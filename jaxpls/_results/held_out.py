@@ -119,7 +119,7 @@ def _predict(fit: Fit) -> HeldOut:
         return Pooled(scores, press.reshape(errors.shape[:-1]).mT)
 
     if held.numbers is None:  # A block of split rows would lie on one device.
-        scores, press = of_rows(*held, True)
+        scores, press = of_rows(None, held.is_real, True)
     else:
         per_row = max(x.columns.rms.shape[-1] * (fit.components.x.scores is None), q * count)
         most = max(_BLOCK_ELEMENTS // (per_row * fit.resample.number.size), 256)

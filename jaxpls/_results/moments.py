@@ -55,7 +55,7 @@ class Moments(eqx.Module):
         scatter, names = in_float64(other.scatter), other.layout.names
         x_order, y_order = (
             positions_of(f"{block} of the other moments", wanted, present)
-            if present
+            if wanted and present
             else range(width)
             for block, wanted, present, width in zip(
                 "XY", layout.names, names, layout[:2], strict=True

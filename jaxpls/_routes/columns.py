@@ -7,6 +7,7 @@ from jaxtyping import ArrayLike, Bool, Float
 from .. import kernels
 from .._backend.arrays import (
     AnyArray,
+    Flag,
     choose,
     holds_everywhere,
     limits,
@@ -24,7 +25,7 @@ _ROUNDING_STEPS = 4
 class Scaling(NamedTuple):
     """The preprocessing asked for on one block. True and False are static, and save work."""
 
-    center: ArrayLike
+    center: Flag
     power: ArrayLike
     weight: Float[AnyArray, "... p"] | None = None
     origin: Float[AnyArray, " p"] | None = None

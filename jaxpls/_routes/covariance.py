@@ -12,6 +12,7 @@ from jaxtyping import Float, PyTree
 
 from .. import kernels
 from .._backend.arrays import (
+    Absent,
     AnyArray,
     Flag,
     concatenate,
@@ -56,13 +57,13 @@ class CovarianceBlock(Block):
     total: Float[AnyArray, "... 1"]
     rows: Float[AnyArray, "... m p"]
     row_weight: Float[AnyArray, "... m"]
-    floor: Float[AnyArray, "..."] | None = None
+    floor: Float[AnyArray, "..."] | Absent = None
 
     def no_factors(self, leading: tuple[int, ...], count: int) -> Factor:
         xp, rms = namespace(self.columns.rms), self.columns.rms
         self.floor = smallest_variance(self.columns)
-        vectors = (xp.zeros((*leading, count, rms.shape[-1]), rms.dtype) for _ in range(3))
-        return Factor(*vectors, xp.zeros((*leading, count), rms.dtype))
+        w, p, r = (xp.zeros((*leading, count, rms.shape[-1]), rms.dtype) for _ in range(3))
+        return Factor(w, p, r, xp.zeros((*leading, count), rms.dtype))
 
     def covariance_with(self, vector: Float[AnyArray, "... p"]) -> Float[AnyArray, "... p"]:
         """The working block's covariance times `vector`."""
@@ -102,7 +103,7 @@ class CovarianceBlock(Block):
 
 @dataclass(slots=True)
 class CovarianceTrainingSet(TrainingSet):
-    x: CovarianceBlock
+    x: CovarianceBlock  # pyright: ignore[reportIncompatibleVariableOverride]
     cross: Float[AnyArray, "... q p"]
 
     def start(self) -> Remainder:
@@ -150,7 +151,7 @@ class CovarianceRoute(Route):
     needs_float64 = True
     sums_products = True
 
-    def share(self, data: Dataset, resamples: Resample) -> PyTree:
+    def share(self, data: Dataset, resamples: Resample | Absent) -> PyTree:
         shifts = data.typical_rows()
         return _Shared(shifts, sum_products(self, data, shifts, data.weight))
 
@@ -215,7 +216,7 @@ class FoldCovarianceRoute(CovarianceRoute):
     n_covering: int
     """So many leading folds leave every row out exactly once between them. Zero if none do."""
 
-    def share(self, data: Dataset, resamples: Resample) -> PyTree:
+    def share(self, data: Dataset, resamples: Resample | Absent) -> PyTree:
         shifts = data.typical_rows()
 
         def of_folds(rows: Rows, _: Flag) -> Pooled:
@@ -223,7 +224,6 @@ class FoldCovarianceRoute(CovarianceRoute):
                 vectorize(lambda one: sum_products(self, data, shifts, data.weight, one), rows)
             )
 
-        assert resamples.left_out is not None
         left_out = map_chunks(of_folds, resamples.left_out, 1, n_threads=self.n_threads).kept
         if self.n_covering:
             return _Shared(shifts, left_out[: self.n_covering].sum(axis=0), left_out)
@@ -244,7 +244,7 @@ class FoldCovarianceRoute(CovarianceRoute):
 class OwnCovarianceRoute(CovarianceRoute):
     """For tall data and resamples that reweight every row: each sums its own products."""
 
-    def share(self, data: Dataset, resamples: Resample) -> PyTree:
+    def share(self, data: Dataset, resamples: Resample | Absent) -> PyTree:
         return _Shared(data.typical_rows(), None)
 
     def training_set(

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import ArrayLike, Float, PyTree
+from jaxtyping import Float, PyTree
 
 from .. import kernels
 from .._backend.arrays import (
+    Absent,
     AnyArray,
     Flag,
     choose,
@@ -70,16 +71,16 @@ _KEEPS_ALL = Keeps()
 class DataBlock(Block):
     row_weight: Float[AnyArray, "... n"]
     n_rows: Float[AnyArray, "..."]
-    is_centred: ArrayLike
+    is_centred: Flag
     keeps: Keeps
-    floor: Float[AnyArray, "..."] | None = None
+    floor: Float[AnyArray, "..."] | Absent = None
 
     def no_factors(self, leading: tuple[int, ...], count: int) -> Factor:
         xp, dtype = namespace(self.columns.rms), self.row_weight.dtype
         n, p = self.stored.values.shape[-2:]
         self.floor = smallest_variance(self.columns)
 
-        def room(*shape: int, is_kept: bool = True) -> AnyArray | None:
+        def room(*shape: int, is_kept: bool = True) -> AnyArray | Absent:
             return xp.zeros((*leading, *shape), dtype) if is_kept else None
 
         mean_row = choose(self.is_centred, xp.ones(n, dtype), xp.zeros(n, dtype))
@@ -200,8 +201,8 @@ def _regress_out(
 
 @dataclass(slots=True)
 class DataTrainingSet(TrainingSet):
-    x: DataBlock
-    y: DataBlock
+    x: DataBlock  # pyright: ignore[reportIncompatibleVariableOverride]
+    y: DataBlock  # pyright: ignore[reportIncompatibleVariableOverride]
     refresh_ratio: float | None
 
     def start(self) -> Remainder:
@@ -267,7 +268,7 @@ class DataRoute(Route):
     refresh_ratio: float | None = None
     """Y'X is updated until it has shrunk by this factor. None computes it for each component."""
 
-    def share(self, data: Dataset, resamples: Resample) -> PyTree:
+    def share(self, data: Dataset, resamples: Resample | Absent) -> PyTree:
         def store(block: AnyArray, shift: AnyArray) -> Stored:
             if not self.stands_alone:  # Units that keep squares in range take more passes.
                 return Stored(shifted(block, shift), shift)
@@ -278,17 +279,17 @@ class DataRoute(Route):
 
     def training_set(
         self, data: Dataset, shared: PyTree, resample: Resample, scalings: tuple[Scaling, Scaling]
-    ) -> DataTrainingSet:
+    ) -> TrainingSet:
         weight, share, n_rows = training_weights(data, resample)
-        y_values = resample.reordered(data.y if shared is None else shared[1].values)
-        x, y = (
-            (data.x, y_values)
-            if shared is None
-            else (shared[0], shared[1]._replace(values=y_values))
-        )
+        x, y = self.stored(data, shared, resample, share)
         x_block = self.block(x, share, n_rows, scalings[0], self.keeps)
         y_block = self.block(y, share, n_rows, scalings[1], Keeps())
         return DataTrainingSet(x_block, y_block, n_rows, weight, self.refresh_ratio)
+
+    def stored(
+        self, data: Dataset, shared: PyTree, resample: Resample, share: AnyArray
+    ) -> tuple[Stored, Stored]:
+        return shared[0], shared[1]._replace(values=resample.reordered(shared[1].values))
 
     def block(
         self, stored: Stored, share: AnyArray, n_rows: AnyArray, scaling: Scaling, keeps: Keeps
@@ -322,19 +323,25 @@ class DataRoute(Route):
 class PrivateDataRoute(DataRoute):
     """Each resample standardises its own copy. Nothing cancels, so this is the last resort."""
 
-    def share(self, data: Dataset, resamples: Resample) -> PyTree:
+    def share(self, data: Dataset, resamples: Resample | Absent) -> PyTree:
         return None
 
-    def block(  # pyright: ignore[reportIncompatibleMethodOverride]
-        self, original: AnyArray, share: AnyArray, n_rows: AnyArray, scaling: Scaling, keeps: Keeps
-    ) -> DataBlock:
-        values, mean, sd = kernels.standardize(
-            original.astype(share.dtype, copy=False), True, share
+    def stored(
+        self, data: Dataset, shared: PyTree, resample: Resample, share: AnyArray
+    ) -> tuple[Stored, Stored]:
+        x, y = (
+            block.astype(share.dtype, copy=False) for block in (data.x, resample.reordered(data.y))
         )
-        stored = Stored(values, mean, sd)
+        return Stored(*kernels.standardize(x, True, share)), Stored(
+            *kernels.standardize(y, True, share)
+        )
+
+    def block(
+        self, stored: Stored, share: AnyArray, n_rows: AnyArray, scaling: Scaling, keeps: Keeps
+    ) -> DataBlock:
         # Whatever the data, this is (n - 1) / n, or 0 for a constant column.
-        mean_square = stop_gradient(vecmat(share, values * values))
-        zeros = namespace(mean).zeros_like(mean)
+        mean_square = stop_gradient(vecmat(share, stored.values * stored.values))
+        zeros = namespace(share).zeros_like(mean_square)
         moments = ColumnMoments(zeros, mean_square, mean_square, n_rows[..., None])
         columns = describe_columns(stored, moments, scaling, None, self.input_eps)
         return DataBlock(stored, columns, share, n_rows, scaling.center, keeps)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from jaxtyping import Float, Int, Real
 
-from .._backend.arrays import AnyArray, namespace, stop_gradient, subtract_as
+from .._backend.arrays import Absent, AnyArray, namespace, stop_gradient, subtract_as
 
 
 class Dataset(NamedTuple):
@@ -30,7 +30,7 @@ class Stored(NamedTuple):
     shift: Float[AnyArray, "... p"]
     unit: Float[AnyArray, "... p"] | None = None
     """None stands for 1."""
-    observed: Float[AnyArray, "... n p"] | None = None
+    observed: Float[AnyArray, "... n p"] | Absent = None
     """For data with holes: 1 where there is a value. The values are 0 elsewhere."""
 
     def in_original_units(self, vectors: Float[AnyArray, "... p"]) -> Float[AnyArray, "... p"]:

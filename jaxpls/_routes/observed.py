@@ -12,6 +12,7 @@ from jaxtyping import Float, PyTree
 
 from .. import kernels
 from .._backend.arrays import (
+    Absent,
     AnyArray,
     Flag,
     concatenate,
@@ -110,8 +111,8 @@ class ObservedBlock(DataBlock):
 class ObservedTrainingSet(TrainingSet):
     """The residual of Y is kept whole, with zeros in its holes."""
 
-    x: ObservedBlock
-    y: ObservedBlock
+    x: ObservedBlock  # pyright: ignore[reportIncompatibleVariableOverride]
+    y: ObservedBlock  # pyright: ignore[reportIncompatibleVariableOverride]
 
     has_holes = True
 
@@ -182,7 +183,7 @@ class ObservedRoute(Route):
     is_private: bool
     """Whether each resample centres its own copy of the data, so that nothing can cancel."""
 
-    def share(self, data: Dataset, resamples: Resample) -> PyTree:
+    def share(self, data: Dataset, resamples: Resample | Absent) -> PyTree:
         if self.is_private:
             return None
         return tuple(_store(block, data.weight / data.weight.sum()) for block in data[:2])

@@ -1,17 +1,17 @@
 """What tells one fit from another on the same data."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
 
-from .._backend.arrays import AnyArray, is_traced, namespace, take_last, zero_at
+from .._backend.arrays import Absent, AnyArray, is_traced, namespace, take_last, zero_at
 
 
 class Rows(NamedTuple):
     """Some rows, padded to the width that a stack of such sets shares."""
 
-    numbers: Int[AnyArray, "*batch m"] | None
+    numbers: Int[AnyArray, "*batch m"] | Absent
     """None stands for 0 to n - 1. Gathering by those would move rows between devices."""
     is_real: Bool[AnyArray, "*batch m"]
 
@@ -38,9 +38,9 @@ class Resample(NamedTuple):
     """
 
     number: Int[AnyArray, "*batch"]
-    held: Rows | None = None
+    held: Rows | Absent = None
     """The rows to test on."""
-    left_out: Rows | None = None
+    left_out: Rows | Absent = None
     """The rows not to train on."""
     row_weight: Float[AnyArray, "... n"] | None = None
     """Multiplies the sample weights, in training and in testing."""
@@ -86,8 +86,8 @@ class Resample(NamedTuple):
         return namespace(y, self.order).moveaxis(y.T[:, self.order], 0, -1)
 
 
-def stack_of(count: int, **changes: AnyArray | Rows | None) -> Resample:
-    return Resample(np.arange(count, dtype=np.int32), **changes)  # pyright: ignore[reportArgumentType]
+def stack_of(count: int, **changes: Any) -> Resample:
+    return Resample(np.arange(count, dtype=np.int32), **changes)
 
 
 def n_covering(left_out: Rows, n: int) -> int:
@@ -110,4 +110,4 @@ def training_counts(resamples: Resample | None, weight: Shaped[np.ndarray, " n"]
         return has_weight.sum() - resamples.left_out.is_real.sum(axis=-1)
     if resamples.row_weight is not None and not is_traced(resamples.row_weight):
         has_weight = has_weight * (resamples.row_weight > 0)
-    return resamples.count_training(has_weight) + 0 * resamples.number
+    return np.asarray(resamples.count_training(has_weight) + 0 * resamples.number)

@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Float, PyTree
 
 from .. import kernels
-from .._backend.arrays import AnyArray, Flag, choose, matmul, matvec, namespace, times
+from .._backend.arrays import Absent, AnyArray, Flag, choose, matmul, matvec, namespace, times
 from .._backend.loops import EVERY_ROW, Index, with_entry, with_row
 from .columns import Columns, Scaling
 from .dataset import Dataset, Stored
@@ -23,16 +23,16 @@ from .resample import Resample, Rows
 class Factor(NamedTuple):
     """One block's share of a component, or of all components, as rows. None is what is not kept."""
 
-    weights: Float[AnyArray, "... p"] | None
-    loadings: Float[AnyArray, "... p"] | None
-    rotations: Float[AnyArray, "... p"] | None
+    weights: Float[AnyArray, "... p"] | Absent
+    loadings: Float[AnyArray, "... p"] | Absent
+    rotations: Float[AnyArray, "... p"] | Absent
     variance: Float[AnyArray, "..."]
     """The mean square of the scores."""
-    scores: Float[AnyArray, "... n"] | None = None
+    scores: Float[AnyArray, "... n"] | Absent = None
     """Inside the loop, these follow a first row for the mean: ones, or zeros if it stays in."""
-    regressors: Float[AnyArray, "... n"] | None = None
+    regressors: Float[AnyArray, "... n"] | Absent = None
     """Weighted scores over their variance. A product with these is a regression on the scores."""
-    deflated: Float[AnyArray, "..."] | None = None
+    deflated: Float[AnyArray, "..."] | Absent = None
     """The variance that deflation took from the scores, which sets their rounding error."""
 
     def with_component(self, index: Index, new: "Factor") -> "Factor":
@@ -53,8 +53,8 @@ class Remainder(NamedTuple):
 
     cross: Float[AnyArray, "... q p"]
     """Y'X."""
-    y: Float[AnyArray, "... q n"] | None = None
-    fresh_size: Float[AnyArray, "..."] | None = None
+    y: Float[AnyArray, "... q n"] | Absent = None
+    fresh_size: Float[AnyArray, "..."] | Absent = None
     """The sum of squares of `cross` when it last came from Y itself, which sets its rounding."""
 
 
@@ -225,7 +225,7 @@ class Route(ABC):
     sums_products = False
     """Whether `share` only sums products of columns, which BLAS does faster than XLA."""
 
-    def share(self, data: Dataset, resamples: Resample) -> PyTree:
+    def share(self, data: Dataset, resamples: Resample | Absent) -> PyTree:
         """Work that is done once for all resamples."""
         return None
 

@@ -70,7 +70,7 @@ def standardize(
     return centred * choose(varies, unit / scale, 0)[..., None, :], mean, scale
 
 
-def _is_in_range(variance: Float[np.ndarray, "... p"]) -> bool:
+def _is_in_range(variance: Float[AnyArray, "... p"]) -> bool:
     eps, tiny, largest = limits(variance.dtype)
     return holds_everywhere((variance > tiny / eps) & (variance < largest))
 
@@ -94,9 +94,9 @@ def to_power(sd: Float[AnyArray, "... p"], power: ArrayLike) -> Float[AnyArray, 
     xp = namespace(sd, power)
     if power is True or power is False:
         return sd if power else xp.ones_like(sd)
-    power = xp.asarray(power)[..., None]
+    each = xp.asarray(power)[..., None]
     # A choice is far cheaper than a general power.
-    return xp.where(power, sd, 1) if power.dtype == np.bool_ else sd ** power.astype(sd.dtype)
+    return xp.where(each, sd, 1) if each.dtype == np.bool_ else sd ** each.astype(sd.dtype)
 
 
 def _shares(
