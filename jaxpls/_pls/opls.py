@@ -1,14 +1,14 @@
 """Orthogonal PLS."""
 
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
-from .._backend.arrays import AnyArray, matmul, namespace, safe_divide
+from .._backend.arrays import AnyArray, matmul, matvec, namespace, safe_divide, safe_sqrt
 from .method import Side, scores_of_weights
 from .regression import Regression
 
 
 class OPLS(Regression):
-    """Trygg and Wold's O-PLS for one target: component 0 predicts, the others are orthogonal to y.
+    """Trygg and Wold's O-PLS for one target: component 1 predicts, the others are orthogonal to y.
 
     It is `Regression` with its scores rotated, so the two predict alike at every count.
     """
@@ -24,7 +24,32 @@ class OPLS(Regression):
         return Side(x.weights, loadings, rotations, score_sd)
 
     def present_y(self, y: Side, x: Side) -> Side:
-        return super().present_y(y._replace(loadings=matmul(y.loadings, _rotate(x)[0])), x)
+        loadings = matmul(y.loadings, _rotate(x)[0])
+        # Orthogonal components have no Y scores. Their Y loadings would give rounding noise.
+        xp = namespace(loadings)
+        is_predictive = xp.broadcast_to(xp.arange(loadings.shape[-1]) == 0, loadings.shape)
+        predictive = y._replace(loadings=xp.where(is_predictive, loadings, 0))
+        return super().present_y(predictive, x)._replace(loadings=loadings)
+
+
+def loading_vip(
+    loadings: Float[AnyArray, "... p a"],
+    r2x: Float[AnyArray, "... a"],
+    r2y: Float[AnyArray, "... a"],
+    in_use: Bool[AnyArray, "... p"],
+    components: slice,
+) -> Float[AnyArray, "... p"]:
+    """VIP4 of Galindo-Prieto, Eriksson and Trygg (2014), with a mean square of 1 as in ropls.
+
+    Each component's unit loadings count by its share of the explained X plus that of Y.
+    """
+
+    def shares(values: AnyArray, axis: int = -1) -> AnyArray:
+        return safe_divide(values, values.sum(axis=axis, keepdims=True))
+
+    importance = shares((shares(r2x) + shares(r2y))[..., components])
+    squares = matvec(shares(loadings[..., components] ** 2, axis=-2), importance)
+    return safe_sqrt(squares * in_use.sum(axis=-1, keepdims=True, dtype=squares.dtype))
 
 
 def _rotate(x: Side) -> tuple[Float[AnyArray, "*stack a a"], ...]:

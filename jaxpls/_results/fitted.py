@@ -20,6 +20,7 @@ from .._backend.arrays import (
 from .._backend.module import Module, derived
 from .._inputs.options import FitOptions
 from .._pls.method import Method, Side
+from .._pls.opls import OPLS, loading_vip
 
 
 class FittedBlock(NamedTuple):
@@ -47,10 +48,14 @@ class FittedBlock(NamedTuple):
 
     @property
     def r2(self) -> Float[AnyArray, "... counts"]:
+        return self.over_columns(self.r2_per_column)
+
+    def over_columns(self, shares: Float[AnyArray, "... k p"]) -> Float[AnyArray, "... k"]:
+        """Shares of each column's sum of squares, as shares of the whole block's."""
         relative = safe_divide(self.spread, self.spread.max(axis=-1, keepdims=True)) ** 2
         relative = relative * self.observed_share
         share = safe_divide(relative, relative.sum(axis=-1, keepdims=True))
-        return (self.r2_per_column * share[..., None, :]).sum(axis=-1)
+        return (shares * share[..., None, :]).sum(axis=-1)
 
 
 class Estimates(NamedTuple):
@@ -127,6 +132,11 @@ class FittedModel(Module):
     def n_components(self) -> int:
         """The number of components asked for."""
         return self.estimates.x.side.score_sd.shape[-1]
+
+    @property
+    def n_predictive(self) -> int:
+        """The number of components, first in order, that predict. OPLS's others are orthogonal."""
+        return min(1, self.n_components) if isinstance(self.method, OPLS) else self.n_components
 
     @property
     def n_effective(self) -> Int[AnyArray, ""]:
@@ -241,9 +251,60 @@ class FittedModel(Module):
 
     @property
     @derived
+    def x_explained(self) -> Float[AnyArray, "p a"]:
+        """The share of each column of X that each score of `transform` adds to the earlier ones."""
+        return self._explained(self.estimates.x, self._x_side)
+
+    @property
+    @derived
+    def y_explained(self) -> Float[AnyArray, "q a"]:
+        """`x_explained` for the columns of Y."""
+        return self._explained(self.estimates.y, self._y_side)
+
+    @property
+    @derived
+    def r2x_per_component(self) -> Float[AnyArray, " a"]:
+        """The share of all of preprocessed X that each score adds to the earlier ones."""
+        return self.estimates.x.over_columns(self.x_explained.mT)
+
+    @property
+    @derived
+    def r2y_per_component(self) -> Float[AnyArray, " a"]:
+        """`r2x_per_component` for Y."""
+        return self.estimates.y.over_columns(self.y_explained.mT)
+
+    @property
+    @derived
+    def r2x_predictive(self) -> Float[AnyArray, ""]:
+        """The share of X that the predictive components describe together."""
+        return self.r2x_per_component[..., : self.n_predictive].sum(axis=-1)
+
+    @property
+    @derived
+    def r2x_orthogonal(self) -> Float[AnyArray, " orthogonal"]:
+        """The share of X that each of OPLS's orthogonal components describes."""
+        return self.r2x_per_component[..., self.n_predictive :]
+
+    @property
+    @derived
     def vip(self) -> Float[AnyArray, " p"]:
-        """Variable importance in projection. Its mean square over the columns in use is 1."""
+        """Variable importance in projection. Its mean square over the columns in use is 1.
+
+        For OPLS it is that of the PLS model with as many components in all.
+        """
         return self.estimates.vip
+
+    @property
+    @derived
+    def vip_predictive(self) -> Float[AnyArray, " p"]:
+        """For OPLS: importance in the predictive components. It is what ropls calls VIP."""
+        return self._loading_vip(slice(self.n_predictive))
+
+    @property
+    @derived
+    def vip_orthogonal(self) -> Float[AnyArray, " p"]:
+        """For OPLS: importance in the orthogonal components, or zeros if there are none."""
+        return self._loading_vip(slice(self.n_predictive, None))
 
     @property
     @derived
@@ -274,6 +335,23 @@ class FittedModel(Module):
     @property
     def _holds_jax_arrays(self) -> bool:
         return is_concrete_jax(self.estimates.x.mean)
+
+    def _explained(self, block: FittedBlock, shown: Side) -> Float[AnyArray, "k a"]:
+        if self.n_predictive == self.n_components:
+            return block.explained
+        # OPLS's scores span what the nested ones do, so they divide the same total anew.
+        parts = (
+            safe_divide(shown.loadings * self.x_score_sd[..., None, :], block.spread[..., None])
+            ** 2
+        )
+        total = block.explained.sum(axis=-1, keepdims=True)
+        return total * safe_divide(parts, parts.sum(axis=-1, keepdims=True))
+
+    def _loading_vip(self, components: slice) -> Float[AnyArray, " p"]:
+        if not isinstance(self.method, OPLS):
+            raise AttributeError("Only method=OPLS() divides VIP into two parts. Use vip.")
+        r2 = self.r2x_per_component, self.r2y_per_component
+        return loading_vip(self.x_loadings, *r2, self.feature_weight != 0, components)
 
     def _like_y(self, values: AnyArray) -> AnyArray:
         return values[..., 0] if self.y_is_vector else values
