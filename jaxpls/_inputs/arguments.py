@@ -7,8 +7,13 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from .._backend.arrays import AnyArray, is_traced
+from .._resampling.likeness import likeness_p_value
 from .problem import Problem
 from .schemes import read_labels
+
+_LIKENESS_LEVEL = 0.001  # How often plain fold labels are taken for replicates.
+_COLUMNS_COMPARED = 128
+_MOST_PLAIN_FOLDS = 10  # Traced X cannot be looked at. More labels than this are then replicates.
 
 
 def read_confidence(confidence: Any, dtype: np.dtype) -> Float[AnyArray, ""]:
@@ -22,13 +27,42 @@ def read_confidence(confidence: Any, dtype: np.dtype) -> Float[AnyArray, ""]:
     return level.astype(dtype)
 
 
-def read_units(problem: Problem, groups: Any) -> Int[np.ndarray, " n"]:
-    """Each row's group, numbered from 0. Without `groups`, every row is its own."""
+def read_units(problem: Problem, groups: Any, cv: Any = None) -> Int[np.ndarray, " n"]:
+    """Each row's unit, numbered from 0. Units are independent, and the rows of one need not be.
+
+    They are the `groups`, if those are given. Otherwise they are the fold labels in `cv`, if rows
+    with the same label are alike in X, as replicates and batches are. Labels that only deal the
+    rows out, such as `arange(n) % 5`, leave every row its own unit, as any other `cv` does.
+
+    Whatever counts or resamples evidence does so in units. A test shuffles or flips whole units,
+    a standard error sums each unit's terms before it squares them, the sample size of a limit is
+    the number of units that have a weight, and inner folds take the units as their groups.
+    """
     if is_traced(groups):
         raise TypeError("groups set array shapes, so they cannot be traced.")
-    if groups is None:
-        return np.arange(problem.shape[0])
-    return read_labels("groups", groups, problem.x)[1]
+    if groups is not None:
+        return read_labels("groups", groups, problem.x)[1]
+    if _is_fold_labels(cv):
+        labels = read_labels("cv", cv, problem.x)[1]
+        if _hold_replicates(problem, labels):
+            return labels
+    return np.arange(problem.shape[0])
+
+
+def _is_fold_labels(cv: Any) -> bool:
+    if isinstance(cv, list | tuple):
+        return bool(cv) and not isinstance(cv[0], tuple | list | np.ndarray)
+    return bool(getattr(cv, "shape", ())) and not is_traced(cv)
+
+
+def _hold_replicates(problem: Problem, labels: Int[np.ndarray, " n"]) -> bool:
+    """Y has no say, so the answer is the same for every order of Y."""
+    if is_traced(problem.x.values):
+        return bool(labels.max() >= _MOST_PLAIN_FOLDS)
+    rows, columns = np.flatnonzero(active_rows(problem)), np.flatnonzero(problem.columns_in_use)
+    columns = columns[:: len(columns) // _COLUMNS_COMPARED + 1]
+    x = np.asarray(problem.x.values)[np.ix_(rows, columns)]
+    return likeness_p_value(x, labels[rows]) < _LIKENESS_LEVEL
 
 
 def active_rows(problem: Problem) -> Bool[np.ndarray, " n"]:

@@ -1,8 +1,10 @@
 """Read features and labels into a regression problem, and `cv` into its folds."""
 
 from dataclasses import replace
+from numbers import Real
 from typing import Any, NamedTuple
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from jaxtyping import Int
 
@@ -32,11 +34,47 @@ class ClassProblem(NamedTuple):
     """The position of each row's label among the classes."""
 
 
+def holds_classes(Y: Any) -> bool:
+    """Whether Y is one column of text or of categories. Numbers are targets, even 0 and 1."""
+    column = nw.from_native(Y, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(column, nw.DataFrame):
+        return column.shape[1] == 1 and holds_classes(column[:, 0].to_native())
+    if isinstance(column, nw.Series):
+        if column.dtype in (nw.Categorical, nw.Enum):
+            return True
+        Y = [] if column.dtype.is_numeric() else column.to_list()
+    elif hasattr(Y, "categories"):  # A pandas Categorical.
+        return True
+    if isinstance(Y, np.ndarray):
+        Y = Y.tolist() if Y.ndim and Y.dtype.kind in "OSTU" else []
+    if not isinstance(Y, list | tuple):
+        return False
+    cells = [row[0] if isinstance(row, list | tuple) and len(row) == 1 else row for row in Y]
+    # Text among numbers is a slip in a numeric column, which the reader of numbers points to.
+    has_numbers = any(isinstance(cell, Real) and cell == cell for cell in cells)
+    return not has_numbers and any(isinstance(cell, str | bytes) for cell in cells)
+
+
+def read_targets(
+    X: Any, Y: Any, options: Options, balanced: bool = False
+) -> tuple[Problem, ClassProblem | None]:
+    """Y as classes if it holds them or `balanced` says so, and otherwise as numbers."""
+    if holds_classes(Y) or _read_balanced(balanced):
+        task = read_class_problem(X, Y, options, balanced)
+        return task.problem, task
+    return read_problem(X, Y, options), None
+
+
+def _read_balanced(balanced: Any) -> bool:
+    if not isinstance(balanced, bool | np.bool_):
+        raise TypeError(f"balanced must be True or False, not {balanced!r}.")
+    return bool(balanced)
+
+
 def read_class_problem(
     X: Any, labels: Any, options: Options, balanced: bool = False
 ) -> ClassProblem:
-    if not isinstance(balanced, bool | np.bool_):
-        raise TypeError(f"balanced must be True or False, not {balanced!r}.")
+    balanced = _read_balanced(balanced)
     _require_regression(options.get("method"))
     classes, codes = _read_classes(labels, read_table("X", X))
     n_classes = len(classes.labels)
