@@ -32,6 +32,10 @@ class Classifier(Reportable, eqx.Module):
     confusion: Float[AnyArray, "k k"]
     """Held-out rows of each true class (down) that went to each class (across), per repeat."""
     classes_: Classes = eqx.field(static=True)
+    t2_limit: Float[AnyArray, ""] | None = None
+    """A row of any class has a T2 under this. None in files of format version 1."""
+    spe_limit: Float[AnyArray, ""] | None = None
+    """The same for SPE."""
 
     __repr__ = Reportable.__repr__
     __hash__ = object.__hash__  # For `jax.jit(classifier.predict)`.
