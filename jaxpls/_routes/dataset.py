@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from jaxtyping import Float, Int, Real
+from jaxtyping import Float, Int, PyTree, Real
 
 from .._backend.arrays import Absent, AnyArray, namespace, stop_gradient, subtract_as
 
@@ -17,6 +17,8 @@ class Dataset(NamedTuple):
     """Rows with a weight, whose median serves as a typical row."""
     counts: Float[AnyArray, " n"] | None = None
     """How many observations each row stands for, if not one. It sets the degrees of freedom."""
+    learning: PyTree = None
+    """A `Learning`, if X came from steps that each resample has to learn again."""
 
     def typical_rows(self) -> tuple[Float[AnyArray, " p"], Float[AnyArray, " q"]]:
         x, y = (median_of_three(b[self.anchors].astype(self.weight.dtype)) for b in self[:2])
