@@ -5,10 +5,11 @@ from typing import Any, Literal, Unpack
 
 from .._backend.arrays import AnyArray
 from .._inputs.checks import require_memory
-from .._inputs.classes import ClassProblem, read_class_folds, read_class_problem
-from .._inputs.coding import class_scores, winning_class
+from .._inputs.classes import ClassProblem, read_class_problem
+from .._inputs.coding import class_scores
 from .._inputs.options import Options
-from .._inputs.schemes import default_repeats
+from .._inputs.schemes import default_repeats, read_bands
+from .._resampling.bands import Bands
 from .._results.class_cv_result import ClassCVResult, ClassSelection
 from .._results.classifier import Classifier
 from .._results.model import PLSModel
@@ -46,7 +47,7 @@ def fit_classifier(
     """
     task = read_class_problem(X, labels, options, balanced)
     count = task.problem.read_components("n_components", n_components)
-    folds = read_class_folds(task, cv, n_repeats, groups, random_state)
+    folds = read_bands(task.problem, cv, n_repeats, groups, random_state, task.codes)
     result = cross_validate_classes(task, folds, count)
     return _with_probabilities(task, fit_problem(task.problem, count), result, count)
 
@@ -70,7 +71,7 @@ def cross_validate_classifier(
     which are never split, allow. A scikit-learn splitter is given the classes as its `y`.
     """
     task = read_class_problem(X, labels, options, balanced)
-    folds = read_class_folds(task, cv, n_repeats, groups, random_state)
+    folds = read_bands(task.problem, cv, n_repeats, groups, random_state, task.codes)
     return cross_validate_classes(task, folds, max_components)
 
 
@@ -93,11 +94,13 @@ def select_classifier(
 
     Args:
         rule: "1se", the fewest components within one standard error of the best, or "min", the
-            best. Either may choose 0.
+            best. "1se" chooses 0 unless the best is clearly better than guessing, and "min" only
+            if it is no better at all.
     """
     require_rule(rule, ("1se", "min"), "For class errors, ")
     task = read_class_problem(X, labels, options, balanced)
-    folds = read_class_folds(task, cv, default_repeats(cv, n_repeats), groups, random_state)
+    n_repeats = default_repeats(cv, n_repeats)
+    folds = read_bands(task.problem, cv, n_repeats, groups, random_state, task.codes)
     result = cross_validate_classes(task, folds, max_components)
     choice = select(task.problem, folds, result, rule)
     classifier = _with_probabilities(task, choice.model, result, choice.n_components)
@@ -105,21 +108,17 @@ def select_classifier(
 
 
 def cross_validate_classes(
-    task: ClassProblem, folds: Resample, max_components: Any
+    task: ClassProblem, folds: Resample | Bands, max_components: Any
 ) -> ClassCVResult:
     result = cross_validate_problem(task.problem, folds, max_components)
-    cells = folds.held.is_real.size * (result.max_components + 1) * len(task.classes.labels)
+    cells = result.slots.is_real.size * (result.max_components + 1) * len(task.classes.labels)
     require_memory(
         3.0 * cells * task.problem.dtype.itemsize,
         "The held-out class scores",
         "Use fewer repeats or components.",
     )
-    with task.problem.mode.computing():
-        return ClassCVResult(
-            **{field.name: getattr(result, field.name) for field in fields(result)},
-            fold_classes=winning_class(result.fold_predictions),
-            classes_=task.classes,
-        )
+    members = {field.name: getattr(result, field.name) for field in fields(result)}
+    return ClassCVResult._of(**members, classes_=task.classes)
 
 
 def _with_probabilities(
@@ -127,6 +126,6 @@ def _with_probabilities(
 ) -> Classifier:
     """`model` as a classifier, with probabilities from the held-out scores at `count`."""
     with task.problem.mode.computing():
-        scores = class_scores(result.fold_predictions[:, count])
+        scores = class_scores(result._held_targets[:, count])
         sharpness = fit_sharpness(scores, result._held_members)
         return Classifier(model, sharpness, result.confusion[count], task.classes)

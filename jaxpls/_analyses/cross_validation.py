@@ -1,7 +1,10 @@
 """Cross-validate every component count."""
 
+from functools import reduce
+from operator import add
 from typing import Any, Unpack
 
+import jax
 import numpy as np
 from jaxtyping import Float
 
@@ -11,14 +14,15 @@ from .._engine.job import Detail
 from .._inputs.checks import require_memory
 from .._inputs.options import Options
 from .._inputs.problem import Problem, read_problem
-from .._inputs.schemes import read_folds
+from .._inputs.schemes import read_bands
 from .._inputs.tables import Names
+from .._resampling.bands import Bands, as_bands
 from .._resampling.masks import as_masks
 from .._results.cv_result import CVResult
 from .._results.distances import summarise_x_press
-from .._results.held_out import summarise_held_out
+from .._results.held_out import HeldOut, join_bands, summarise_held_out
 from .._results.metrics import explained
-from .._routes.resample import Resample
+from .._routes.resample import Resample, Rows
 from .fit import warn_unless_converged
 
 DEFAULT_MAX_COMPONENTS = 20
@@ -53,46 +57,67 @@ def cross_validate(
         **options: See `Options`.
     """
     problem = read_problem(X, Y, options, random_state)
-    folds = read_folds(problem, cv, n_repeats, groups, random_state)
+    folds = read_bands(problem, cv, n_repeats, groups, random_state)
     return cross_validate_problem(problem, folds, max_components, with_r2x)
 
 
 def cross_validate_problem(
-    problem: Problem, folds: Resample, max_components: Any, with_r2x: bool = False
+    problem: Problem, folds: Resample | Bands, max_components: Any, with_r2x: bool = False
 ) -> CVResult:
     if max_components is None:
         max_components = default_max_components(problem, folds)
-    count = problem.read_components("max_components", max_components, folds)
-    (n, _, q), (n_folds, width) = problem.shape, folds.held.is_real.shape
+    bands, (n, _, q) = as_bands(folds), problem.shape
+    count = min(problem.read_components("max_components", max_components, s) for s in bands.stacks)
+    n_cells = sum(stack.held.is_real.size for stack in bands.stacks)
+    # Uneven folds give each row a slot, and each slot its own slopes.
+    n_slots = bands.n_folds if len(bands.stacks) == 1 else n_cells
     require_memory(
-        2.0 * n_folds * (count + 1) * (width + 2 * q) * problem.dtype.itemsize,
-        f"The results of {n_folds} folds",
+        2.0 * (count + 1) * (n_cells + 2 * q * n_slots) * problem.dtype.itemsize,
+        f"The results of {bands.n_folds} folds",
         "Use fewer folds, repeats or components.",
     )
-    masks = as_masks(folds, n) if has_split_rows(problem.x.values) else None
-    held, is_held = (masks or folds).held
     with problem.mode.computing():
-        held_out = problem.run(summarise_held_out, count, Detail.PREDICTIONS, masks or folds)
+        held_out, (held, is_held) = _hold_out(problem, bands, count)
         warn_unless_converged(held_out.converged)
+        rows = np.indices((bands.n_folds, n))[1] if held is None else held
         return CVResult._of(
             held_out=held_out if count else held_out.without_components(),
-            held=problem.keep(np.indices((n_folds, n))[1] if held is None else held),
-            is_held=problem.keep(is_held),
+            slots=Rows(problem.keep(rows), problem.keep(is_held)),
             y=problem.keep(problem.y.values.astype(problem.dtype)),
             sample_weight=problem.keep(problem.sample_weight),
             y_is_scaled=problem.keep(problem.options.scale_y != 0),
             y_is_vector=problem.y_is_vector,
             names=Names(problem.x.columns, problem.y.columns),
             held_in_order=held is None,
-            r2x=_held_out_r2x(problem, folds, count) if with_r2x else None,
+            r2x=_held_out_r2x(problem, bands, count) if with_r2x else None,
         )
 
 
-def default_max_components(problem: Problem, folds: Resample) -> int:
-    return min(DEFAULT_MAX_COMPONENTS, problem.most_components(folds))
+def default_max_components(problem: Problem, folds: Resample | Bands) -> int:
+    return min(DEFAULT_MAX_COMPONENTS, most_components(problem, folds))
 
 
-def _held_out_r2x(problem: Problem, folds: Resample, count: int) -> Float[AnyArray, " counts"]:
+def most_components(problem: Problem, folds: Resample | Bands) -> int:
+    return min(map(problem.most_components, as_bands(folds).stacks))
+
+
+def _hold_out(problem: Problem, bands: Bands, count: int) -> tuple[HeldOut, Rows]:
+    """The held-out predictions, and the rows that they are for."""
+
+    def run(folds: Resample) -> HeldOut:
+        return problem.run(summarise_held_out, count, Detail.PREDICTIONS, folds)
+
+    if len(bands.stacks) > 1:
+        held_out, rows = join_bands([run(stack) for stack in bands.stacks], bands)
+        return held_out._replace(row_slots=jax.tree.map(problem.keep, held_out.row_slots)), rows
+    folds = bands.stacks[0]
+    if has_split_rows(problem.x.values):
+        folds = as_masks(folds, problem.shape[0]) or folds
+    return run(folds), folds.held
+
+
+def _held_out_r2x(problem: Problem, bands: Bands, count: int) -> Float[AnyArray, " counts"]:
     """The share of held-out, preprocessed X that 0, 1, 2, ... components describe."""
-    press = problem.run(summarise_x_press, count, Detail.VECTORS, folds).sum(axis=0)
+    each = (problem.run(summarise_x_press, count, Detail.VECTORS, s) for s in bands.stacks)
+    press = reduce(add, (part.sum(axis=0) for part in each))
     return explained(press[: count + 1], press[0])

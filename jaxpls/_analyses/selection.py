@@ -7,13 +7,15 @@ import numpy as np
 from jaxtyping import Int
 
 from .._backend.arrays import AnyArray, is_traced
+from .._inputs.arguments import active_rows, read_units
 from .._inputs.options import Options
 from .._inputs.problem import Problem, read_problem
-from .._inputs.schemes import default_repeats, read_folds
+from .._inputs.schemes import default_repeats, read_bands
+from .._resampling.bands import Bands
 from .._results.cv_result import CVResult, Selection
-from .._results.rules import RULES, RuleName
+from .._results.rules import RULES, RuleName, Sampling
 from .._routes.resample import Resample
-from .cross_validation import cross_validate_problem
+from .cross_validation import cross_validate_problem, most_components
 from .fit import fit_problem
 
 
@@ -37,34 +39,49 @@ def select_n_components(
     Args:
         rule: "1se", the fewest components within one standard error of the best; "min", the best;
             "q2_increment", more components only for 0.01 more Q2; or "randomization", the fewest
-            not worse than the best by van der Voet's test at 1%. Any of them may choose 0.
+            not worse than the best by van der Voet's test at 1%, which takes a group's rows
+            as one observation. Any of them may choose 0.
     """
     require_rule(rule)
     problem = read_problem(X, Y, options, random_state)
-    folds = read_folds(problem, cv, default_repeats(cv, n_repeats), groups, random_state)
+    folds = read_bands(problem, cv, default_repeats(cv, n_repeats), groups, random_state)
     result = cross_validate_problem(problem, folds, max_components, with_r2x)
-    return select(problem, folds, result, rule, random_state)
+    units = read_units(problem, groups, cv) if rule == "randomization" else None
+    return select(problem, folds, result, rule, random_state, units)
 
 
 def select(
-    problem: Problem, folds: Resample, result: CVResult, rule: str, random_state: Any = 0
+    problem: Problem,
+    folds: Resample | Bands,
+    result: CVResult,
+    rule: str,
+    random_state: Any = 0,
+    units: Int[np.ndarray, " n"] | None = None,
 ) -> Selection:
     """The choice that `rule` makes from `result`, which came from `folds`, and its model."""
-    chosen = choose_count(problem, result, rule, random_state)
+    chosen = choose_count(problem, result, rule, random_state, units)
     if isinstance(chosen, int):
         model = fit_problem(problem, chosen)
     else:
         model = fit_problem(problem, result.max_components).truncate(chosen)
-    could_try_more = result.max_components < problem.most_components(folds)
+    could_try_more = result.max_components < most_components(problem, folds)
     return Selection(chosen, model, result, rule, could_try_more)
 
 
 def choose_count(
-    problem: Problem, result: CVResult, rule: str, random_state: Any
+    problem: Problem,
+    result: CVResult,
+    rule: str,
+    random_state: Any,
+    units: Int[np.ndarray, " n"] | None = None,
 ) -> int | Int[AnyArray, ""]:
-    """An int, unless it is traced."""
+    """An int, unless it is traced. `units` come from `read_units`, and are rows by default."""
+    if units is None:
+        sampling = Sampling(random_state, np.arange(problem.shape[0]), problem.shape[0])
+    else:
+        sampling = Sampling(random_state, units, len(np.unique(units[active_rows(problem)])))
     with problem.mode.computing():
-        chosen = RULES[rule](result, random_state)
+        chosen = RULES[rule](result, sampling)
         if is_traced(chosen):
             return chosen
         if not np.isfinite(np.asarray(result.press)).all():

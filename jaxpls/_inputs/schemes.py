@@ -5,6 +5,7 @@ A unit is what no fold may split: a group, or a row where there are no groups.
 
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import chain, islice
 from numbers import Number
 from typing import Any, TypeAlias
 
@@ -15,7 +16,9 @@ import numpy as np
 from jaxtyping import Bool, Int, Shaped
 
 from .._backend.arrays import is_traced, known_or_ones
-from .._resampling.folds import folds_from_key, folds_from_labels, folds_from_pairs, shuffled_labels
+from .._resampling.bands import Bands, as_bands
+from .._resampling.folds import bands_from_labels, bands_from_pairs, folds_from_key, shuffled_labels
+from .._resampling.stratified import stratified_labels
 from .._routes.resample import Resample
 from .checks import read_count, require_memory, require_same_rows
 from .problem import Problem
@@ -27,6 +30,7 @@ Rows: TypeAlias = Int[np.ndarray, " _"]
 
 _SCHEMES = 'cv must be a fold count, "loo", labels or splits'
 _BYTES_PER_DEALT_ROW = 40.0
+_BYTES_PER_PADDED_CELL = 24.0
 _MOST_REMEMBERED_ROWS = 2**16
 _DEFAULT_REPEATS = 10
 
@@ -70,6 +74,26 @@ def read_random_state(random_state: Any) -> np.random.RandomState:
 def read_folds(
     problem: Problem, cv: Any, n_repeats: Any, groups: Any, random_state: Any
 ) -> Resample:
+    """All the folds in one stack, each padded to the widest."""
+    bands = read_bands(problem, cv, n_repeats, groups, random_state)
+    if len(bands.stacks) > 1:
+        require_memory(
+            _BYTES_PER_PADDED_CELL * bands.n_padded_cells,
+            f"{bands.n_folds} folds of such different sizes",
+            "Pass a fold count as cv.",
+        )
+    return bands.as_one_stack()
+
+
+def read_bands(
+    problem: Problem,
+    cv: Any,
+    n_repeats: Any,
+    groups: Any,
+    random_state: Any,
+    classes: Codes | None = None,
+) -> Bands:
+    """The folds, in memory linear in the rows. `classes` stratify a count, and go to a splitter."""
     if isinstance(cv, jax.core.Tracer) or isinstance(groups, jax.core.Tracer):
         raise TypeError("cv and groups set array shapes, so they cannot be traced.")
     n_repeats = read_count("n_repeats", n_repeats, 1)
@@ -79,11 +103,11 @@ def read_folds(
         units, unit_name = read_labels("groups", groups, problem.x)[1], "groups"
 
     if is_fold_count(cv):
-        folds = _deal(units, unit_name, cv, n_repeats, random_state)
+        folds = _deal(units, unit_name, cv, n_repeats, random_state, classes)
     elif n_repeats > 1:
         raise ValueError("n_repeats needs cv to be a fold count: other folds would not change.")
     elif hasattr(cv, "get_n_splits"):
-        folds = _read_given(_run_splitter(cv, problem, groups), units, problem.x)
+        folds = _read_given(_run_splitter(cv, problem, groups, classes), units, problem.x)
     else:
         folds = _read_given(cv, units, problem.x)
     require_weighted_rows(folds, problem)
@@ -135,58 +159,64 @@ def _label_array(data: Any) -> np.ndarray:
     return labels if all(isinstance(cell, str) for cell in cells.flat) else cells
 
 
-def _deal(units: Codes, unit_name: str, cv: Any, n_repeats: int, random_state: Any) -> Resample:
+def _deal(
+    units: Codes, unit_name: str, cv: Any, n_repeats: int, random_state: Any, classes: Codes | None
+) -> Bands:
     n, n_units = len(units), int(units.max()) + 1
     n_folds = read_count("cv", cv, 2, n_units, f"the number of {unit_name}")
     require_memory(_BYTES_PER_DEALT_ROW * n * n_repeats, "The folds", "Lower n_repeats.")
+    if classes is not None:
+        generator = read_random_state(random_state)
+        return bands_from_labels(stratified_labels(classes, units, n_folds, n_repeats, generator))
     if is_key(random_state) and np.ptp(np.bincount(units)) == 0:
-        return folds_from_key(units, n_folds, n_repeats, random_state)
+        return as_bands(folds_from_key(units, n_folds, n_repeats, random_state))
     if unit_name == "rows" and type(random_state) is int and n * n_repeats <= _MOST_REMEMBERED_ROWS:
         return _deal_rows(n, n_folds, n_repeats, random_state)
     labels = shuffled_labels(n_units, n_folds, n_repeats, read_random_state(random_state))
-    return folds_from_labels(labels[:, units])
+    return bands_from_labels(labels[:, units])
 
 
 @lru_cache(maxsize=8)
-def _deal_rows(n: int, n_folds: int, n_repeats: int, seed: int) -> Resample:
+def _deal_rows(n: int, n_folds: int, n_repeats: int, seed: int) -> Bands:
     """Seeding a generator takes as long as a small fit, and loops ask for the same folds."""
-    return folds_from_labels(shuffled_labels(n, n_folds, n_repeats, read_random_state(seed)))
+    return bands_from_labels(shuffled_labels(n, n_folds, n_repeats, read_random_state(seed)))
 
 
-def _run_splitter(splitter: Any, problem: Problem, groups: Any) -> Iterable:
+def _run_splitter(splitter: Any, problem: Problem, groups: Any, classes: Codes | None) -> Iterable:
     """The pairs of a scikit-learn splitter, which sees X and Y unless they are traced."""
-    x, y = problem.x.values, problem.y.values
+    x, y = problem.x.values, problem.y.values if classes is None else classes
     x = np.empty((len(x), 0)) if is_traced(x) else np.asarray(x)
     y = None if is_traced(y) else np.asarray(y).squeeze()
     return splitter.split(x, y, groups)
 
 
-def _read_given(cv: Any, units: Codes, x: Table) -> Resample:
+def _read_given(cv: Any, units: Codes, x: Table) -> Bands:
     if isinstance(cv, str):
         if cv != "loo":
             raise ValueError(f"{_SCHEMES}, not {cv!r}.")
-        return folds_from_labels(units[None])
+        return bands_from_labels(units[None])
     if hasattr(cv, "shape"):
         return _read_fold_labels(cv, units, x)
     if not isinstance(cv, Iterable):
         raise TypeError(f"{_SCHEMES}, not {cv!r}.")
 
-    items = list(cv)
-    if not items:
+    rest = iter(cv)
+    if not (first := list(islice(rest, 1))):
         raise ValueError("cv has no folds. A generator can be used only once.")
-    if not isinstance(items[0], tuple | list | np.ndarray):
-        return _read_fold_labels(items, units, x)
-    pairs = [_read_pair(f"Fold {number} of cv", pair, units) for number, pair in enumerate(items)]
-    return folds_from_pairs(pairs, len(units))
+    items = chain(first, rest)
+    if not isinstance(first[0], tuple | list | np.ndarray):
+        return _read_fold_labels(list(items), units, x)
+    pairs = (_read_pair(f"Fold {number} of cv", pair, units) for number, pair in enumerate(items))
+    return bands_from_pairs(pairs, len(units))
 
 
-def _read_fold_labels(cv: Any, units: Codes, x: Table) -> Resample:
+def _read_fold_labels(cv: Any, units: Codes, x: Table) -> Bands:
     fold_of_row = read_labels("cv", cv, x)[1]
     fold_of_unit = np.empty_like(fold_of_row)
     fold_of_unit[units] = fold_of_row
     if (is_split := fold_of_unit[units] != fold_of_row).any():
         raise ValueError(f"cv splits the group of row {is_split.argmax()} between folds.")
-    return folds_from_labels(fold_of_row[None])
+    return bands_from_labels(fold_of_row[None])
 
 
 def _read_pair(fold: str, pair: Any, units: Codes) -> tuple[Rows, Rows]:
@@ -213,12 +243,14 @@ def _read_rows(fold: str, side: str, given: Any, n: int) -> Rows:
     return rows.astype(np.intp) % n
 
 
-def require_weighted_rows(folds: Resample, problem: Problem) -> None:
-    n_rows = problem.count_training(folds)
+def require_weighted_rows(folds: Resample | Bands, problem: Problem) -> None:
+    stacks, order = as_bands(folds)
+    n_rows = np.concatenate([problem.count_training(stack) for stack in stacks])[order]
     if n_rows.min() < 2:
         raise ValueError(
             f"Fold {n_rows.argmin()} of cv leaves {n_rows.min()} training row(s) with a weight. "
             "A fit needs 2 or more."
         )
-    if not is_traced(folds) and not folds.held.weights(known_or_ones(problem.sample_weight)).any():
+    weight = known_or_ones(problem.sample_weight)
+    if not is_traced(stacks) and not any(stack.held.weights(weight).any() for stack in stacks):
         raise ValueError("sample_weight is zero for every row that cv holds out.")

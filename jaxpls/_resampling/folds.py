@@ -1,6 +1,6 @@
 """Stacks of folds, built on the host from labels or from index pairs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 
 import jax
@@ -10,6 +10,7 @@ from jaxtyping import Int
 
 from .._backend.arrays import is_traced
 from .._routes.resample import Resample, Rows, stack_of
+from .bands import Bands, Runs, in_bands, one_stack
 
 
 def resubstitution(n: int) -> Resample:
@@ -30,13 +31,22 @@ def shuffled_labels(
 
 def folds_from_labels(labels: Int[np.ndarray, "repeats n"]) -> Resample:
     """Each fold holds out the rows with its label, from 0 up, and trains on the others."""
+    held = _runs_of_labels(labels)
+    return one_stack(held, held)
+
+
+def bands_from_labels(labels: Int[np.ndarray, "repeats n"]) -> Bands:
+    held = _runs_of_labels(labels)
+    return in_bands(held, held)
+
+
+def _runs_of_labels(labels: Int[np.ndarray, "repeats n"]) -> Runs:
     n_repeats, n = labels.shape
     per_repeat = int(labels.max()) + 1
     numbers = (labels + per_repeat * np.arange(n_repeats)[:, None]).ravel()
     # NumPy sorts narrow integers in linear time.
     rows = numbers.astype(np.min_scalar_type(per_repeat * n_repeats)).argsort(kind="stable") % n
-    held = _pad_runs(rows, np.bincount(numbers))
-    return stack_of(len(held.is_real), held=held, left_out=held)
+    return Runs(rows, np.bincount(numbers))
 
 
 def folds_from_key(
@@ -56,27 +66,21 @@ def folds_from_key(
     return stack_of(len(numbers), held=held, left_out=held)
 
 
-def folds_from_pairs(pairs: Sequence[tuple[np.ndarray, np.ndarray]], n: int) -> Resample:
+def bands_from_pairs(pairs: Iterable[tuple[np.ndarray, np.ndarray]], n: int) -> Bands:
     """Any (train, test) indices. A row counts in training as often as it is listed."""
-    left_out, has_repeats = [], False
-    for train, _ in pairs:
+    held, left_out, repeated = [], [], {}
+    for fold, (train, test) in enumerate(pairs):  # The training rows are too many to keep.
         times = np.bincount(train, minlength=n)
+        held.append(test)
         left_out.append(np.flatnonzero(times == 0))
-        has_repeats |= times.max() > 1
-    folds = stack_of(len(pairs), held=_pad([test for _, test in pairs]), left_out=_pad(left_out))
-    if not has_repeats:
-        return folds
-    times = np.stack([np.bincount(train, minlength=n) for train, _ in pairs])
-    return folds._replace(row_weight=np.maximum(times, 1).astype(np.int32))
+        if times.max() > 1:
+            repeated[fold] = np.maximum(times, 1)
+    if not repeated:
+        return in_bands(_runs(held), _runs(left_out))
+    row_weight = np.ones((len(held), n), np.int32)
+    row_weight[list(repeated)] = list(repeated.values())
+    return Bands((one_stack(_runs(held), _runs(left_out))._replace(row_weight=row_weight),))
 
 
-def _pad(runs: Sequence[np.ndarray]) -> Rows:
-    return _pad_runs(np.concatenate(runs), np.array([len(run) for run in runs]))
-
-
-def _pad_runs(values: np.ndarray, lengths: np.ndarray) -> Rows:
-    """Lay consecutive runs of `values` out as rows, padded with zeros."""
-    is_real = np.arange(lengths.max()) < lengths[:, None]
-    padded = np.zeros(is_real.shape, np.int32)
-    padded[is_real] = values
-    return Rows(padded, is_real)
+def _runs(sets: Sequence[np.ndarray]) -> Runs:
+    return Runs(np.concatenate(sets), np.array([len(rows) for rows in sets]))

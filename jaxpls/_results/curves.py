@@ -25,8 +25,8 @@ class Curves(Module):
     """The numbers in a `CVResult`. Curves are indexed by the component count, from 0."""
 
     held_out: HeldOut
-    held: Int[AnyArray, "folds h"]
-    is_held: Bool[AnyArray, "folds h"]
+    slots: Rows
+    """The held-out rows, as `held_out` lays them out."""
     y: Float[AnyArray, "n q"]
     sample_weight: Float[AnyArray, " n"]
     """Scaled so that those above zero average 1."""
@@ -45,7 +45,17 @@ class Curves(Module):
     @property
     def n_folds(self) -> int:
         """The number of folds, over all repeats."""
-        return self.held.shape[-2]
+        return self.held_out.press.shape[-3]
+
+    @property
+    def held(self) -> Int[AnyArray, "folds h"]:
+        """The rows that each fold holds out, padded to the widest fold."""
+        return self.held_out.by_fold(self.slots.numbers, -2, -1)
+
+    @property
+    def is_held(self) -> Bool[AnyArray, "folds h"]:
+        """Which entries of `held` are not padding."""
+        return self.held_out.by_fold(self.slots.is_real, -2, -1)
 
     @property
     @derived
@@ -124,7 +134,7 @@ class Curves(Module):
     @property
     def fold_predictions(self) -> Float[AnyArray, "folds counts h q"]:
         """Predictions for the rows `held[fold]`. Entries where `is_held` is False are padding."""
-        return self.held_out.predictions
+        return self.held_out.by_fold(self.held_out.predictions, -4, -2)
 
     @property
     @derived
@@ -132,11 +142,11 @@ class Curves(Module):
         """Each row's prediction the first time it is held out, or NaN if it never is."""
         xp = namespace(self.held_out.scores)
         if self.held_in_order:
-            first = self.is_held & (xp.cumsum(self.is_held, axis=-2) == 1)
-            path = xp.where(first[..., None, :, None], self.fold_predictions, 0).sum(axis=-4)
+            first = self.slots.is_real & (xp.cumsum(self.slots.is_real, axis=-2) == 1)
+            path = xp.where(first[..., None, :, None], self.held_out.predictions, 0).sum(axis=-4)
             is_predicted = first.any(axis=-2)[..., None, :]
         else:
-            width, n = self.held.shape[-1], self.y.shape[-2]
+            width, n = self.slots.numbers.shape[-1], self.y.shape[-2]
             rows = self._held_rows
             order = xp.argsort(rows, stable=True)
             slot = order[xp.searchsorted(rows[order], xp.arange(n)).clip(max=len(rows) - 1)]
@@ -149,11 +159,11 @@ class Curves(Module):
     def _holds_jax_arrays(self) -> bool:
         return is_concrete_jax(self.y)
 
-    def _of_held(self, per_row: Float[AnyArray, "n k"]) -> Float[AnyArray, "folds h k"]:
-        xp = namespace(per_row, self.held)
-        rows = Rows(None if self.held_in_order else self.held, self.is_held)
+    def _of_held(self, per_row: Float[AnyArray, "n k"]) -> Float[AnyArray, "slots h k"]:
+        xp = namespace(per_row, self.slots.numbers)
+        rows = Rows(None if self.held_in_order else self.slots.numbers, self.slots.is_real)
         taken = rows.of_block(per_row if per_row.ndim == 2 else per_row[..., None, :, :])
-        return xp.where(self.is_held[..., None], taken, 0)
+        return xp.where(self.slots.is_real[..., None], taken, 0)
 
     @property
     def _cell_weight(self) -> Float[AnyArray, "n q"]:
@@ -167,13 +177,13 @@ class Curves(Module):
 
     @property
     def _fold_weight(self) -> Float[AnyArray, "folds q"]:
-        return total(self._of_held(self._cell_weight), -2)
+        return self.held_out.sum_by_fold(total(self._of_held(self._cell_weight), -2), -2)
 
     @property
     def _tss(self) -> Float[AnyArray, " q"]:
         return total(self._of_held(metrics.squared_deviations(self.y, self._cell_weight)), (-3, -2))
 
-    def _unit_scores(self) -> tuple[Float[AnyArray, "folds a h"], Float[AnyArray, "folds a h"]]:
+    def _unit_scores(self) -> tuple[Float[AnyArray, "slots a h"], Float[AnyArray, "slots a h"]]:
         """Weighted X and Y scores, each component's with a sum of squares of 1 over all folds."""
         if (paired := self.held_out.paired_scores) is None:
             raise ValueError("score_correlation is for Canonical(), SVD() and CCA().")
@@ -181,10 +191,10 @@ class Curves(Module):
         unit = safe_divide(paired, safe_sqrt(total(paired**2, (-4, -2), keepdims=True)))
         return unit[..., 0], unit[..., 1]
 
-    def _row_losses(self) -> Float[AnyArray, "folds counts h"]:
+    def _row_losses(self) -> Float[AnyArray, "slots counts h"]:
         """Each held-out row's share of `loss`."""
         if self.held_out.paired_scores is None:
-            errors = self.fold_predictions - self._of_held(self._observed_y)[..., None, :, :]
+            errors = self.held_out.predictions - self._of_held(self._observed_y)[..., None, :, :]
             weight = (
                 self._of_held(self._cell_weight)
                 * metrics.target_weight(self._tss, self.y_is_scaled)[..., None, None, :]
@@ -208,20 +218,23 @@ class Curves(Module):
             )
         else:
             fold_loss = self._row_losses().sum(axis=-1, keepdims=True)
+            fold_loss = self.held_out.sum_by_fold(fold_loss, -3)
         weight = self._fold_weight.sum(axis=-1, keepdims=True)
         mean, error = self._mean_and_error(fold_loss, weight / total(weight, -2, keepdims=True))
         return mean[..., 0], error[..., 0]
 
     @property
-    def _held_rows(self) -> Int[AnyArray, " folds*h"]:
-        """The row in each slot, or n for padding. All members of a stack have the same."""
-        rows = namespace(self.held).where(self.is_held, self.held, self.y.shape[-2])
-        return rows.reshape(-1, self.n_folds * self.held.shape[-1])[0]
+    def _held_rows(self) -> Int[AnyArray, " slots*h"]:
+        """Each held-out row in turn, or n for padding. All members of a stack have the same."""
+        rows = namespace(self.slots.numbers).where(
+            self.slots.is_real, self.slots.numbers, self.y.shape[-2]
+        )
+        return rows.reshape(-1, rows.shape[-2] * rows.shape[-1])[0]
 
     def _times_held(self, dtype: np.dtype) -> Float[AnyArray, ""]:
         """How often a row is held out, on average over those that ever are."""
         if self.held_in_order:
-            times = self.is_held.reshape(-1, *self.is_held.shape[-2:])[0].sum(axis=0)
+            times = self.slots.is_real.reshape(-1, *self.slots.is_real.shape[-2:])[0].sum(axis=0)
         elif isinstance(rows := self._held_rows, np.ndarray):
             times = np.bincount(rows)[: self.y.shape[-2]]
         else:
@@ -233,11 +246,10 @@ class Curves(Module):
     ) -> tuple[Float[AnyArray, "counts k"], Float[AnyArray, "counts k"]]:
         """The weighted mean of the folds' mean errors, and its standard error in one repeat."""
         weight = weight[..., None, :]
-        total_weight = total(weight, -3)
-        mean = total(totals, -3) / total_weight
+        share = weight / total(weight, -3, keepdims=True)
+        mean = total(totals, -3) / total(weight, -3)
         deviation = safe_divide(safe_divide(totals, weight), mean[..., None, :, :]) - 1
-        variance = total(weight * deviation**2, -3) / total_weight
-
-        repeats = self._times_held(mean.dtype)
-        n_folds = (weight > 0).sum(axis=-3, dtype=mean.dtype)
-        return mean, mean * safe_sqrt(safe_divide(variance * repeats, n_folds - 1))
+        # Each fold is one observation, however heavy: its rows may be replicates, or have large
+        # weights. A heavy fold draws the mean towards itself, which the divisor makes up for.
+        variance = total(safe_divide((share * deviation) ** 2, 1 - share), -3)
+        return mean, mean * safe_sqrt(variance * self._times_held(mean.dtype))

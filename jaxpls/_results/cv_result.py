@@ -32,8 +32,19 @@ class CVResult(Reportable, Curves):
         """One of "press", "rmsecv", "q2" or "standard_error" as a pandas or polars data frame."""
         if member not in _PER_TARGET_CURVES:
             raise ValueError(f"member must be one of {_PER_TARGET_CURVES}, not {member!r}.")
-        columns = dict(zip(self.y_names, getattr(self, member).T, strict=True))
+        return self._frame(dict(zip(self.y_names, getattr(self, member).T, strict=True)), backend)
+
+    def _frame(self, columns: dict[str, AnyArray], backend: str) -> Any:
+        if self.y.ndim > 2:
+            raise ValueError("to_frame takes one result. Pick one of the stack with jax.tree.map.")
         return labelled_frame("n_components", range(self.max_components + 1), columns, backend)
+
+    def _overview(self) -> dict[str, AnyArray]:
+        """The curves that have one number for each count."""
+        names = ["rmsecv_total", "q2_total", "loss", "loss_standard_error"]
+        names += ["score_correlation"] * (self.held_out.paired_scores is not None)
+        names += ["r2x"] * (self.r2x is not None)
+        return {name: getattr(self, name) for name in names}
 
     def _report(self) -> Report:
         heading = f"Cross-validation: {self.y.shape[-2]} rows, {self.n_folds} folds"
@@ -93,6 +104,13 @@ class Selection(Reportable, eqx.Module):
     could_try_more: bool = eqx.field(static=True)
 
     __repr__ = Reportable.__repr__
+
+    def to_frame(self, member: str | None = None, backend: str = "pandas") -> Any:
+        """The evidence for each count and which is `chosen`, or else `cv.to_frame(member)`."""
+        if member is not None:
+            return self.cv.to_frame(member, backend)
+        chosen = np.arange(self.cv.max_components + 1) == np.asarray(self.n_components)[..., None]
+        return self.cv._frame(self.cv._overview() | {"chosen": chosen}, backend)
 
     def _report(self) -> Report:
         heading, columns, _ = self.cv._report()

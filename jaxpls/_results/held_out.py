@@ -1,5 +1,6 @@
 """What cross-validation keeps of each fold's fit."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,12 @@ from .._backend.arrays import AnyArray, Flag, choose, matmul, matvec, namespace,
 from .._backend.chunks import Pooled, over_last_axis, stack_over_counts
 from .._engine.job import Fit
 from .._pls.method import Side
+from .._resampling.bands import Bands
 from .._routes.resample import Rows
 from .assemble import assemble_estimates, y_score_size
 from .imputation import fill_holes
 from .rows import nested_scores, prediction_path
+from .slots import RowSlots
 
 _BLOCK_ELEMENTS = 2**18
 
@@ -20,32 +23,49 @@ _BLOCK_ELEMENTS = 2**18
 class HeldOut(NamedTuple):
     """Predictions in factored form, and their errors, in Y's original units."""
 
-    scores: Float[AnyArray, "*folds a h"]
+    scores: Float[AnyArray, "*slots a h"]
     slopes: Float[AnyArray, "*folds a q"]
     y_mean: Float[AnyArray, "*folds q"]
     press: Float[AnyArray, "*folds counts q"]
     converged: Bool[AnyArray, "*folds"]
-    path: Float[AnyArray, "*folds counts h q"] | None = None
+    path: Float[AnyArray, "*slots counts h q"] | None = None
     """The predictions in full, for rows with holes: their scores change with the count."""
-    paired_scores: Float[AnyArray, "*folds a h 2"] | None = None
+    paired_scores: Float[AnyArray, "*slots a h 2"] | None = None
     """The X and Y scores, for a symmetric method."""
+    row_slots: RowSlots | None = None
+    """None where each slot is a whole fold."""
 
     @property
-    def predictions(self) -> Float[AnyArray, "*folds counts h q"]:
+    def predictions(self) -> Float[AnyArray, "*slots counts h q"]:
         if self.path is not None:
             return self.path
-        return prediction_path(self.scores, self.slopes, self.y_mean)
+        slopes, y_mean = self.of_slots(self.slopes, -3), self.of_slots(self.y_mean, -2)
+        return prediction_path(self.scores, slopes, y_mean)
 
     def predictions_at(
-        self, fold: Int[AnyArray, " n"], position: Int[AnyArray, " n"]
+        self, slot: Int[AnyArray, " n"], position: Int[AnyArray, " n"]
     ) -> Float[AnyArray, "*stack counts n q"]:
         """Some rows of `predictions`, without making the others."""
         xp = namespace(self.scores)
         if self.path is not None:
-            return xp.swapaxes(self.path, -4, -3)[..., fold, position, :]
-        scores = self.scores.mT[..., fold, position, :, None]
+            return xp.swapaxes(self.path, -4, -3)[..., slot, position, :]
+        scores = self.scores.mT[..., slot, position, :, None]
+        fold = slot if self.row_slots is None else self.row_slots.fold[slot]
         path = prediction_path(scores, self.slopes[..., fold, :, :], self.y_mean[..., fold, :])
         return xp.swapaxes(path[..., 0, :], -3, -2)
+
+    def of_slots(self, per_fold: AnyArray, axis: int) -> AnyArray:
+        """Each fold's entry along `axis`, for each of its slots."""
+        return per_fold if self.row_slots is None else per_fold.take(self.row_slots.fold, axis)
+
+    def sum_by_fold(self, per_slot: AnyArray, axis: int) -> AnyArray:
+        return per_slot if self.row_slots is None else self.row_slots.sum_by_fold(per_slot, axis)
+
+    def by_fold(self, per_slot: AnyArray, axis: int, row_axis: int) -> AnyArray:
+        """With all of a fold's rows in one slot, padded to the widest fold."""
+        if self.row_slots is None:
+            return per_slot
+        return self.row_slots.padded(per_slot, axis, row_axis)
 
     def without_components(self) -> "HeldOut":
         """The engine fits one component at the least."""
@@ -57,6 +77,32 @@ class HeldOut(NamedTuple):
             path=None if path is None else path[:, :1],
             paired_scores=None if paired is None else paired[:, :0],
         )
+
+
+def join_bands(parts: Sequence[HeldOut], bands: Bands) -> tuple[HeldOut, Rows]:
+    """The results of all the bands as one, with a slot for each row, and the rows of the slots."""
+    xp, held = namespace(parts[0].press), [stack.held for stack in bands.stacks]
+    runs, order = bands.runs(held)
+
+    def per_fold(name: str) -> AnyArray:
+        return xp.concatenate([getattr(part, name) for part in parts])[bands.order]
+
+    def per_row(name: str) -> AnyArray | None:
+        arrays = [getattr(part, name) for part in parts]
+        if arrays[0] is None:
+            return None
+        if not arrays[0].shape[2]:  # Rows with holes have a path, and no scores.
+            return xp.zeros((len(order), *arrays[0].shape[1:]), arrays[0].dtype)
+        pairs = zip(arrays, held, strict=True)
+        real = [xp.moveaxis(array, 2, 1)[rows.is_real] for array, rows in pairs]
+        return xp.concatenate(real)[order][:, :, None]
+
+    joined = parts[0]._replace(
+        **{name: per_fold(name) for name in ("slopes", "y_mean", "press", "converged")},
+        **{name: per_row(name) for name in ("scores", "path", "paired_scores")},
+        row_slots=RowSlots.of_sizes(runs.lengths),
+    )
+    return joined, Rows(runs.rows[:, None], np.ones((len(order), 1), bool))
 
 
 def summarise_held_out(fit: Fit) -> HeldOut:
