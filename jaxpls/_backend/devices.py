@@ -1,5 +1,9 @@
 """Where arrays lie, and how much room there is."""
 
+import math
+import os
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -9,6 +13,7 @@ import psutil
 from .arrays import is_traced
 
 _ASSUMED_DEVICE_BYTES = 2**32  # For a device that does not report its memory.
+_OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def device_of(*arrays: object) -> Any:
@@ -41,4 +46,34 @@ def free_bytes(device: Any) -> int:
 
 
 def host_bytes() -> float:
-    return psutil.virtual_memory().total
+    """The machine's memory, or the limit of the container or job that this process is in."""
+    limits = _group_limits("memory", ["memory.max"], ["memory.limit_in_bytes"])
+    return min([psutil.virtual_memory().total, *(n_bytes for [n_bytes] in limits)])
+
+
+def host_cores() -> int:
+    """The cores that this process may run on, or fewer if its container has time for fewer."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limits = _group_limits("cpu", ["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"])
+    return min([cores or 1, *(math.ceil(quota / period) for quota, period in limits)])
+
+
+def _group_limits(controller: str, in_v2: list[str], in_v1: list[str]) -> Iterator[list[int]]:
+    """The numbers in these files of Linux's control groups: this process's, and those above it."""
+    for line in _text_of(_OWN_GROUPS).splitlines():
+        _, controllers, path = line.split(":", 2)
+        if controllers and controller not in controllers.split(","):
+            continue
+        group, root = Path(path.lstrip("/")), _GROUPS / controller if controllers else _GROUPS
+        for folder in group, *group.parents:
+            files = (root / folder / name for name in (in_v1 if controllers else in_v2))
+            words = " ".join(map(_text_of, files)).split()
+            if words and all(map(str.isdigit, words)):  # No limit is "max" or -1.
+                yield list(map(int, words))
+
+
+def _text_of(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:
+        return ""
