@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from .layouts import LAYOUTS
+from .shapes import check_fields
 
 Json: TypeAlias = Any
 
@@ -81,6 +82,7 @@ def _build(kind: str, values: dict[str, Any]) -> Any:
         raise ValueError(f"it holds a {kind!r}, which this release of jaxpls does not know")
     if absent := [name for name in LAYOUTS[kind].names if name not in values]:
         raise ValueError(f"its {kind} has no {absent[0]!r}")
+    check_fields(kind, values)
     return LAYOUTS[kind].build(values)
 
 

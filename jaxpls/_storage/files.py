@@ -1,6 +1,7 @@
 """Write and read the archive."""
 
 import json
+import math
 import os
 import secrets
 import shutil
@@ -13,8 +14,11 @@ from typing import IO, Any
 
 import jax
 import numpy as np
+from numpy.lib import format as npy
 
 from .._backend.arrays import is_traced
+from .._backend.devices import host_bytes
+from .._results.estimators import fitted_part
 from .._results.model import PLSModel
 from .encoding import Json, decode, encode
 from .layouts import CONTENTS
@@ -39,9 +43,12 @@ _SIGNS_OF_DAMAGE = (
 def save(path: str | os.PathLike[str], model: Any) -> None:
     """Write a model, a stack of models, a monitor, a classifier or moments to one file.
 
+    Of a fitted estimator from `jaxpls.sklearn`, it writes the `classifier_` or else the `model_`.
+
     The file is an .npz archive that NumPy alone can read, and has exactly the name given. It
     appears whole or not at all: a failure leaves any earlier file as it was.
     """
+    model = fitted_part(model)
     if type(model) not in _SAVABLE:
         advice = " Save its .model." if type(getattr(model, "model", None)) in _SAVABLE else ""
         raise TypeError(
@@ -52,6 +59,12 @@ def save(path: str | os.PathLike[str], model: Any) -> None:
         raise TypeError("A traced model cannot be saved. Return it from jit or vmap first.")
     arrays: dict[str, np.ndarray] = {}
     content = encode(model, "", arrays)
+    try:
+        decode(content, arrays)
+    except ValueError as error:
+        raise ValueError(
+            f"This {type(model).__name__} could not be loaded again: {error}."
+        ) from None
     header = {"format": _FORMAT, "version": current_version(), "content": content}
     arrays |= _plain_predictor(model)
     with _replacing(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
@@ -73,6 +86,8 @@ def load(path: str | os.PathLike[str]) -> Any:
             raise _foreign(path)
         with _reporting_damage(path):
             archive = zipfile.ZipFile(file)
+            if (size := sum(entry.file_size for entry in archive.infolist())) > host_bytes():
+                raise ValueError(f"it declares {size / 1e9:.1f} GB, more than fits in memory")
             header = json.loads(archive.read(_HEADER)) if _HEADER in archive.namelist() else None
         version = _read_version(path, header)
         with _reporting_damage(path):
@@ -97,7 +112,7 @@ def _read_content(archive: zipfile.ZipFile, version: int, header: Json) -> Any:
     if damaged := archive.testzip():
         raise ValueError(f"the checksum of {damaged} is wrong")
     arrays = {
-        name.removesuffix(".npy"): np.load(archive.open(name), allow_pickle=False)
+        name.removesuffix(".npy"): _read_array(archive, name)
         for name in archive.namelist()
         if name.endswith(".npy")
     }
@@ -106,6 +121,19 @@ def _read_content(archive: zipfile.ZipFile, version: int, header: Json) -> Any:
     if type(model) not in _SAVABLE:
         raise ValueError("it holds no model")
     return model
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    """NumPy makes room for whatever an entry declares, so compare that with its size first."""
+    with archive.open(name) as entry:
+        is_first_version = npy.read_magic(entry) == (1, 0)
+        read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+        shape, _, dtype = read_header(entry)
+        size = archive.getinfo(name).file_size - entry.tell()
+        if math.prod(shape) * dtype.itemsize > size:
+            raise ValueError(f"{name} declares the shape {shape}, but holds only {size} bytes")
+        entry.seek(0)
+        return npy.read_array(entry, allow_pickle=False)
 
 
 def _plain_predictor(model: Any) -> dict[str, np.ndarray]:
@@ -120,6 +148,10 @@ def _plain_predictor(model: Any) -> dict[str, np.ndarray]:
 @contextmanager
 def _replacing(path: Path) -> Iterator[IO[bytes]]:
     """A new file that takes the place of `path` once it is complete and on disk."""
+    if path.is_dir():
+        raise IsADirectoryError(f"{path} is a folder. Give the name of a file.")
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{path} is a pipe, socket or device, which saving would replace.")
     path = path.resolve()  # Through a link, replace the file and keep the link.
     if not path.parent.is_dir():
         raise FileNotFoundError(f"The folder {path.parent} does not exist.")
