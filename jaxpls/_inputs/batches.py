@@ -11,7 +11,7 @@ from .checks import read_count, require_finite, require_memory, require_same_row
 from .options import non_negative, read_vector
 from .placement import Mode
 from .problem import as_matrix
-from .tables import Names, Table, read_table
+from .tables import Names, Table, as_rows, read_table
 
 _PIECE_ELEMENTS = 2**21  # The most that is copied at once, unless the rows are very long.
 _BYTES_PER_PRODUCT = 96.0  # A merge holds the waiting rows, three factors and their products.
@@ -93,6 +93,9 @@ def read_batch(
         )
     y_is_vector = y.values.ndim == 1
     with Mode.TENSOR.computing():
+        if layout and _is_lone_row(x, y, layout):
+            x, y = as_rows(x, layout.p, names.x)[0], Table(y.name, y.values.reshape(1, -1), names.y)
+            sample_weight = None if sample_weight is None else np.ravel(sample_weight)
         x, y = as_matrix(x), as_matrix(y)
     require_same_rows(x, y)
     found = Layout(x.values.shape[1], y.values.shape[1], Names(x.columns, y.columns), y_is_vector)
@@ -102,6 +105,10 @@ def read_batch(
         require_memory(_BYTES_PER_PRODUCT * width**2, f"The moments of {width} columns", advice)
     layout = common_layout(layout or found, found, source)
     return Batch(x, y, _read_weight(f"sample_weight{source}", sample_weight, x), layout)
+
+
+def _is_lone_row(x: Table, y: Table, layout: Layout) -> bool:
+    return x.is_row or (x.values.shape == (layout.p,) and y.values.size == layout.q)
 
 
 def common_layout(earlier: Layout, later: Layout, source: str) -> Layout:
@@ -129,5 +136,5 @@ def _finite_rows(table: Table, rows: slice) -> np.ndarray:
     index = range(len(table.values)) if table.index is None else table.index
     with Mode.TENSOR.computing():
         piece = table._replace(values=table.values[rows], index=index[rows])
-        require_finite(piece, _MISSING_ADVICE)
+        require_finite(piece, _MISSING_ADVICE, may_lack_columns=len(piece.values) < len(index))
     return np.asarray(piece.values)

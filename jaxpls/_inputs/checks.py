@@ -31,18 +31,38 @@ def _is_finite(values: AnyArray) -> Bool[AnyArray, ""]:
     return namespace(values).isfinite(values).all()
 
 
-def require_finite(table: Table, missing_advice: str = "") -> None:
+def require_finite(table: Table, missing_advice: str = "", may_lack_columns: bool = False) -> None:
+    """`missing_advice` is for scattered holes. It would not help an empty row or column."""
     if is_traced(table.values) or table.values.dtype.kind in "iub":
         return
     if all_finite(table.values):
         return
     values = np.asarray(table.values)
-    infinite = np.argwhere(np.isinf(values))
-    positions = infinite if len(infinite) else np.argwhere(np.isnan(values))
-    what, advice = ("an infinite", "") if len(infinite) else ("a missing", missing_advice)
-    where = table.cell(positions[0].tolist())
-    message = f"{table.name} has {what} value at {where} ({len(positions)} in all).\n{advice}"
-    raise ValueError(message.strip())
+    if (is_infinite := np.isinf(values)).any():
+        raise ValueError(_first_of(table, "an infinite", is_infinite))
+    if missing_advice and values.ndim == 2:
+        if not may_lack_columns:
+            require_no_empty(table, 1)
+        if values.shape[1] > 1:
+            require_no_empty(table, 0)
+        else:
+            missing_advice += " Leave out rows with no value in any column, such as blank lines."
+    raise ValueError(f"{_first_of(table, 'a missing', np.isnan(values))}\n{missing_advice}".strip())
+
+
+def _first_of(table: Table, what: str, is_bad: Bool[np.ndarray, "..."]) -> str:
+    where = table.cell([int(i) for i in np.unravel_index(is_bad.argmax(), is_bad.shape)])
+    return f"{table.name} has {what} value at {where} ({is_bad.sum()} in all)."
+
+
+def require_no_empty(table: Table, axis: int, counted: np.ndarray | bool = True) -> None:
+    """Every row (axis 0) or column (axis 1) that is `counted` must have a value."""
+    if is_traced(table.values):
+        return
+    empty = np.flatnonzero(np.isnan(np.asarray(table.values)).all(axis=1 - axis) & counted)
+    if len(empty):
+        where = f"column {table.column(int(empty[0]))}" if axis else table.cell([int(empty[0])])
+        raise ValueError(f"{table.name} has no value in {where} ({len(empty)} such). Leave it out.")
 
 
 def require_same_rows(reference: Table, other: Table) -> None:
@@ -87,7 +107,9 @@ def _is_integer(value: Any) -> bool:
 def require_memory(n_bytes: float, what: str, advice: str) -> None:
     available = host_bytes() if n_bytes > 2**28 else np.inf
     if n_bytes > available:
-        raise MemoryError(
-            f"{what} would take {n_bytes / 1e9:.0f} GB, and this machine has "
-            f"{available / 1e9:.0f} GB. {advice}"
-        )
+        need, room = _in_gb(n_bytes), _in_gb(available)
+        raise MemoryError(f"{what} would take {need}, and this machine has {room}. {advice}")
+
+
+def _in_gb(n_bytes: float) -> str:
+    return f"{n_bytes / 1e9:.0f} GB" if n_bytes >= 1e10 else f"{n_bytes / 1e9:.2g} GB"

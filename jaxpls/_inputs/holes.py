@@ -6,8 +6,10 @@ import numpy as np
 
 from .._backend.arrays import is_traced, namespace
 from .._routes.resample import Resample, training_counts
-from .checks import require_finite
+from .checks import require_finite, require_no_empty
 from .tables import Table
+
+__all__ = ["may_have_holes", "require_no_empty", "require_targets_in_training"]
 
 
 def may_have_holes(table: Table) -> bool:
@@ -20,16 +22,6 @@ def may_have_holes(table: Table) -> bool:
         if xp.isinf(table.values).any():
             require_finite(table)
         return bool(holes.any())
-
-
-def require_no_empty(table: Table, axis: int, counted: np.ndarray | bool = True) -> None:
-    """Every row (axis 0) or column (axis 1) that is `counted` must have a value."""
-    if is_traced(table.values):
-        return
-    empty = np.flatnonzero(np.isnan(np.asarray(table.values)).all(axis=1 - axis) & counted)
-    if len(empty):
-        where = f"column {table.column(int(empty[0]))}" if axis else table.cell([int(empty[0])])
-        raise ValueError(f"{table.name} has no value in {where} ({len(empty)} such). Leave it out.")
 
 
 def require_targets_in_training(y: Table, weight: np.ndarray, folds: Resample | None) -> None:

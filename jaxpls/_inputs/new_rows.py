@@ -14,7 +14,7 @@ from .._results.fitted import Estimates
 from .checks import all_finite, require_finite
 from .holes import may_have_holes, require_no_empty
 from .placement import Mode, mode_of
-from .tables import Table, labels_to_match, positions_of
+from .tables import Table, as_rows
 
 _MISSING_ADVICE = 'Pass missing="skip" to use the observed cells.'
 
@@ -46,7 +46,7 @@ def apply_to_rows(
             result = jnp.where(jnp.isinf(result), jnp.nan, result)
         # Through any component, a NaN or infinity reaches the result, which is faster to search.
         if not allow_holes and not (model.x.side.score_sd.size and _is_known_finite(result)):
-            require_finite(table, _MISSING_ADVICE)
+            require_finite(table, _MISSING_ADVICE, may_lack_columns=True)
         if is_lone_row:
             result = result.squeeze(row_axis)
         if table.export:
@@ -70,16 +70,10 @@ def _is_known_finite(result: AnyArray) -> bool:
 
 
 def _as_rows(table: Table, width: int, columns: tuple[str, ...] | None) -> tuple[Table, bool]:
-    values = table.values
-    if values.ndim == 1 and width == 1:
-        return table._replace(values=values[:, None]), False
-    is_lone_row = values.ndim == 1
-    if is_lone_row:
-        if columns and (present := labels_to_match(table, columns)):
-            values = values[np.array(positions_of(table.name, columns, present))]
-        table = Table(table.name, values[None], columns, export=table.export)
-    if table.values.ndim != 2 or table.values.shape[1] != width:
+    rows, is_lone_row = as_rows(table, width, columns)
+    if rows.values.ndim != 2 or rows.values.shape[1] != width:
         raise ValueError(
-            f"{table.name} has shape {values.shape}, but the model takes rows of {width} values."
+            f"{table.name} has shape {table.values.shape}, but the model takes rows of {width} "
+            "values."
         )
-    return table, is_lone_row
+    return rows, is_lone_row

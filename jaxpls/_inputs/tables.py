@@ -4,7 +4,7 @@ import re
 import reprlib
 import sys
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from numbers import Real
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import narwhals.stable.v2 as nw
 import numpy as np
 from jaxtyping import Bool, Float, Shaped
+from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 
 from .._backend.arrays import AnyArray
 
@@ -40,6 +41,8 @@ class Table(NamedTuple):
     """A pandas index, if the argument had one."""
     export: Callable[[AnyArray], Any] | None = None
     """Turns a result into the caller's kind of tensor."""
+    is_row: bool = False
+    """Whether its vector is known to be one row, with a value for each of `columns`."""
 
     def cell(self, position: Sequence[int]) -> str:
         """Where a value is, in words."""
@@ -52,18 +55,58 @@ class Table(NamedTuple):
         return repr(self.columns[number]) if self.columns else str(number)
 
 
-def read_table(name: str, data: Any, wanted: tuple[str, ...] | None = None) -> Table:
-    """Convert `data`. From a data frame, take the `wanted` columns in that order."""
-    return _with_real_values(_read(name, data, wanted))
+def read_table(
+    name: str, data: Any, wanted: tuple[str, ...] | None = None, optional: Collection[str] = ()
+) -> Table:
+    """Convert `data`. From a data frame, or a row of one, take the `wanted` columns in that order.
+
+    Those that are `optional` may be absent, and are then zero.
+    """
+    return _with_real_values(_read(name, data, wanted, optional))
+
+
+def is_labelled(data: Any) -> bool:
+    """Whether it is a data frame or a series."""
+    if type(data) is np.ndarray:
+        return False
+    return is_pandas_dataframe(data) or is_pandas_series(data) or _as_narwhals("", data) is not data
+
+
+def index_of(data: Any) -> Any:
+    """The row labels of a pandas object or a table, and otherwise None."""
+    has_index = isinstance(data, Table) or is_pandas_dataframe(data) or is_pandas_series(data)
+    return data.index if has_index else None
+
+
+def column_names(data: Any) -> tuple[str, ...] | None:
+    """The names of a data frame's columns, as text."""
+    if is_pandas_dataframe(data):
+        return tuple(map(str, data.columns.tolist()))
+    return tuple(map(str, data.columns)) if hasattr(data, "columns") else None
+
+
+def as_rows(table: Table, width: int, columns: tuple[str, ...] | None) -> tuple[Table, bool]:
+    """A vector as one row, or as a column where rows have one value. Also says if it was a row."""
+    values = table.values
+    if values.ndim != 1:
+        return table, False
+    if width == 1 and not table.is_row:
+        return table._replace(values=values[:, None]), False
+    return Table(table.name, values[None], columns, export=table.export), True
 
 
 def labels_to_match(series: Table, columns: Sequence[str] | None) -> list[str] | None:
     """A series's index as column names, unless it only counts positions that are not the names."""
-    if not columns or series.index is None:
-        return None
-    labels = [str(label) for label in series.index]
-    only_counts = list(series.index) == list(range(len(labels))) and set(labels) != set(columns)
-    return None if only_counts else labels
+    return None if not columns or series.index is None else _as_names(series.index, columns)
+
+
+def _as_names(
+    index: Any, columns: Sequence[str], optional: Collection[str] = ()
+) -> list[str] | None:
+    given = index.tolist()
+    labels, counts = list(map(str, given)), given == list(range(len(given)))
+    are_the_names = set(columns).difference(optional) <= set(labels) <= set(columns)
+    return None if counts and not are_the_names else labels
 
 
 def positions_of(name: str, wanted: Sequence[str], present: Sequence[str]) -> list[int]:
@@ -78,11 +121,15 @@ def positions_of(name: str, wanted: Sequence[str], present: Sequence[str]) -> li
     return [position[column] for column in wanted]
 
 
-def _read(name: str, data: Any, wanted: tuple[str, ...] | None) -> Table:
+def _read(name: str, data: Any, wanted: tuple[str, ...] | None, optional: Collection[str]) -> Table:
     if type(data) is np.ndarray or isinstance(data, jax.Array):
         return Table(name, data)
     if isinstance(data, Table):
         return data
+    if is_pandas_series(data):
+        return _read_pandas_series(name, data, wanted, optional)
+    if is_pandas_dataframe(data) and (table := _read_plain_pandas(name, data, wanted)):
+        return table
     if isinstance(data, np.ma.MaskedArray):
         unmasked = read_table(name, np.asarray(data.data)).values
         return Table(name, np.where(np.ma.getmaskarray(data), np.nan, unmasked))
@@ -92,9 +139,9 @@ def _read(name: str, data: Any, wanted: tuple[str, ...] | None) -> Table:
         return _read_tensor(name, data, library)
     match _as_narwhals(name, data):
         case nw.DataFrame() as frame:
-            return _read_frame(name, frame, wanted)
+            return _read_frame(name, frame, wanted, optional)
         case nw.LazyFrame() as query:
-            return _read_frame(name, query.collect(), wanted)
+            return _read_frame(name, query.collect(), wanted, optional)
         case nw.Series() as series:
             return _read_series(name, series)
     return Table(name, _read_sequence(name, data))
@@ -167,16 +214,43 @@ def _require_distinct(name: str, columns: Sequence[str]) -> None:
 
 def _read_series(name: str, series: nw.Series) -> Table:
     label = "" if series.name is None else str(series.name)
-    table = _read_frame(name, series.alias(label or name).to_frame(), None)
+    table = _read_frame(name, series.alias(label or name).to_frame())
     return table._replace(values=table.values[:, 0], columns=(label,) if label else None)
 
 
-def _read_frame(name: str, frame: nw.DataFrame, wanted: tuple[str, ...] | None) -> Table:
+def _read_frame(
+    name: str,
+    frame: nw.DataFrame,
+    wanted: tuple[str, ...] | None = None,
+    optional: Collection[str] = (),
+) -> Table:
     columns = tuple(map(str, frame.columns))
     _require_distinct(name, columns)
-    if wanted is not None and wanted != columns:
-        frame, columns = frame[:, positions_of(name, wanted, columns)], wanted
+    if wanted is None or wanted == columns:
+        return _read_columns(name, frame, columns)
+    taken = _columns_to_take(wanted, optional, columns)
+    table = _read_columns(name, frame[:, positions_of(name, taken, columns)], taken)
+    return _with_zeros(table, wanted)
 
+
+def _columns_to_take(
+    wanted: tuple[str, ...], optional: Collection[str], present: Sequence[str]
+) -> tuple[str, ...]:
+    excused = set(optional).difference(present)
+    return tuple(column for column in wanted if column not in excused) or wanted
+
+
+def _with_zeros(table: Table, wanted: tuple[str, ...]) -> Table:
+    """The table with zeros for the `wanted` columns that it lacks."""
+    if table.columns == wanted:
+        return table
+    table = _with_real_values(table)
+    values = np.zeros((len(table.values), len(wanted)), table.values.dtype)
+    values[:, positions_of(table.name, table.columns or (), wanted)] = table.values
+    return table._replace(values=values, columns=wanted)
+
+
+def _read_columns(name: str, frame: nw.DataFrame, columns: tuple[str, ...]) -> Table:
     # A loop over the columns of a spectrum would take longer than the fit.
     index = nw.maybe_get_index(frame)
     is_numeric = _which_are_numeric(frame)
@@ -206,7 +280,11 @@ def _which_are_numeric(frame: nw.DataFrame) -> Bool[np.ndarray, " p"]:
 def _read_numeric_columns(frame: nw.DataFrame) -> Shaped[np.ndarray, "n p"]:
     """All columns at once, in their common type, with NaN for nulls."""
     if not frame.implementation.is_pandas():
-        return frame.to_numpy()
+        values = frame.to_numpy()
+        # To make room for a null, polars turns short integers into float32.
+        if values.dtype == np.float32 and not any(k.is_float() for k in frame.schema.dtypes()):
+            return values.astype(np.float64)
+        return values
     # Unless it is told a type, pandas turns nullable or mixed columns into Python objects.
     native = frame.to_native()
     kinds = set(native.dtypes)
@@ -222,12 +300,63 @@ def _read_column(table: Table, number: int, series: nw.Series) -> Float[np.ndarr
     cells[series.is_null().to_numpy()] = None
     if (row := _first_non_number(cells)) is not None:
         raise _not_a_number(table, (row, number), cells[row])
-    if series.dtype == nw.Categorical:
+    if series.dtype in (nw.Categorical, nw.Enum):
         raise TypeError(
             f"{table.name}'s column {table.column(number)} is categorical. "
             "Convert it to numbers, or to indicator columns."
         )
     return cells.astype(np.float64)
+
+
+# pandas, whose series may be a row, and whose usual frames need no translation.
+
+
+def _read_plain_pandas(name: str, frame: Any, wanted: tuple[str, ...] | None) -> Table | None:
+    """A frame of NumPy's numbers with the wanted columns. Wrapping it costs a small fit's time."""
+    columns = column_names(frame)
+    if not columns or wanted not in (None, columns):
+        return None
+    kinds = set(frame.dtypes.to_numpy().tolist())
+    if not all(map(_is_plain, kinds)):
+        return None
+    _require_distinct(name, columns)
+    return Table(name, frame.to_numpy(np.result_type(*kinds)), columns, frame.index)
+
+
+def _is_plain(kind: object) -> bool:
+    return isinstance(kind, np.dtype) and kind.kind in "fiub"
+
+
+def _read_pandas_series(
+    name: str, series: Any, wanted: tuple[str, ...] | None, optional: Collection[str]
+) -> Table:
+    label = "" if series.name is None else str(series.name)
+    if wanted and (present := _names_of_row(series, label, wanted, optional)):
+        taken = _columns_to_take(wanted, optional, present)
+        cells = (
+            series.to_numpy() if _is_plain(series.dtype) else series.to_numpy(object, na_value=None)
+        )
+        row = Table(name, cells[None, positions_of(name, taken, present)], taken)
+        return Table(
+            name, _with_zeros(_with_real_values(row), wanted).values[0], wanted, is_row=True
+        )
+    if _is_plain(series.dtype):
+        return Table(name, series.to_numpy(), (label,) if label else None, series.index)
+    return _read_series(name, nw.from_native(series, series_only=True))
+
+
+def _names_of_row(
+    series: Any, label: str, wanted: tuple[str, ...], optional: Collection[str]
+) -> list[str] | None:
+    """The index as column names, if the series is a row."""
+    if len(wanted) > 1:
+        return _as_names(series.index, wanted, optional)
+    # With one column wanted, it may be that column, and a row number may equal the column's name.
+    is_that_column = label == wanted[0] and series.dtype != object
+    if is_that_column or (not label and series.index.dtype.kind != "O"):
+        return None
+    present = _as_names(series.index, wanted)
+    return present if present and wanted[0] in present else None
 
 
 # Cells that are not real numbers.

@@ -36,7 +36,7 @@ class Moments(eqx.Module):
         return cls._of(read_batches(batches))
 
     def update(self, X: Any, Y: Any, sample_weight: Any = None) -> Self:
-        """New moments that include these rows too. Weights are on one scale across updates."""
+        """New moments with these rows too, or this one. Weights are on one scale across updates."""
         return self.merge(self._of([read_batch(X, Y, sample_weight, layout=self.layout)]))
 
     def merge(self, *others: "Moments") -> Self:
