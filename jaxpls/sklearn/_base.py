@@ -1,73 +1,148 @@
 """What all the estimators share: scikit-learn's conventions around a `PLSModel`."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    RegressorMixin,
+    TransformerMixin,
+)
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from .._inputs.checks import all_finite, require_same_rows
+from .._inputs.tables import Table, column_names, index_of, is_labelled, read_table
 from .._results.fitted import FittedBlock
 from .._results.model import PLSModel
+
+FLOAT64, EITHER_FLOAT = (np.float64,), (np.float64, np.float32)
+_MISSING_ADVICE = 'To use the observed cells, fit PLS or PLSDA with missing="skip".'
 
 
 class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     model_: PLSModel
+    n_features_in_: int
 
     @property
     def _n_features_out(self) -> int:
         return max(self.model_.n_components, 1)
 
+    @property
+    def _allows_nan(self) -> bool:
+        return False
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
+        tags.input_tags.allow_nan = self._allows_nan
         return tags
 
-    @property
-    def _finiteness(self) -> bool | str:
-        return "allow-nan" if self.__sklearn_tags__().input_tags.allow_nan else True
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
 
-    @property
-    def _columns(self) -> tuple[str, ...] | None:
-        names = getattr(self, "feature_names_in_", None)
-        return None if names is None else tuple(map(str, names))
+    def _read_training(self, X: Any, y: Any, dtypes: Sequence[type]) -> Table:
+        """X, of whose columns scikit-learn makes its record."""
+        x = read_array("X", X, dtypes, min_rows=2)
+        validate_data(self, X if x.columns else x.values, y, skip_check_array=True)
+        return x
 
-    def _validate(self, *data: Any, **rules: Any) -> Any:
+    def _read_targets(self, y: Any, x: Table, dtypes: Sequence[type]) -> Table:
+        targets = read_array("y", y, dtypes, ensure_2d=False)
+        if not self._allows_nan:
+            _require_finite(targets)
+        require_same_rows(x, targets)
+        return targets
+
+    def _read_rows(self, X: Any) -> Table:
+        self._require_fitted()
+        names = self.model_.names.x
+        # scikit-learn refuses text names in another order, but does not see numeric ones.
+        if column_names(X) != names and (names is None or hasattr(self, "feature_names_in_")):
+            validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
+        x = read_array("X", X, EITHER_FLOAT, wanted=names)
+        if (width := x.values.shape[1]) != self.n_features_in_:
+            raise ValueError(
+                f"X has {width} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return x
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+
+    def _call(self, function: Callable[..., Any], x: Table, *arguments: Any, **options: Any) -> Any:
+        """jaxpls finds NaN in X without a pass of its own, but scikit-learn expects that word."""
         try:
-            return validate_data(self, *data, ensure_all_finite=self._finiteness, **rules)
+            return function(x, *arguments, **options)
         except ValueError as error:
-            if not str(error).startswith("Input X contains NaN"):
+            if self._allows_nan or not np.isnan(x.values).any():
                 raise
-            # scikit-learn's own advice is to look for another estimator.
-            advice = 'To use the observed cells, fit PLS or PLSDA with missing="skip".'
-            raise ValueError(f"Input X contains NaN.\n{advice}") from None
-
-    def _read_training(self, X: Any, y: Any, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
-        """X and numeric targets, with scikit-learn's checks and its record of the columns."""
-        common = {"dtype": dtype, "ensure_all_finite": self._finiteness}
-        separately = {**common, "ensure_min_samples": 2}, {**common, "ensure_2d": False}
-        return self._validate(X, y, validate_separately=separately)
-
-    def _read_rows(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        return self._validate(X, reset=False)
-
-    def _adopt(self, model: PLSModel, sample_weight: np.ndarray | None) -> PLSModel:
-        """The model with the names of the training columns, and weights taken as counts."""
-        model = replace(model, names=model.names._replace(x=self._columns))
-        if sample_weight is None or (sample_weight % 1).any():
-            return model
-        return _with_row_count(model, float(sample_weight.sum()))
+            cause, _, advice = str(error).partition("\n")
+            message = f"Input X contains NaN. {cause}\n{advice and _MISSING_ADVICE}"
+            raise ValueError(message.strip()) from None
 
 
-def read_array(name: str, data: Any, ensure_2d: bool = True) -> Float[np.ndarray, "n *k"]:
-    rules: dict[str, Any] = {"dtype": np.float64, "ensure_2d": ensure_2d}
-    return check_array(data, input_name=name, **rules)
+class Regressor(RegressorMixin):
+    model_: PLSModel
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R2, averaged over the targets. Indexes must agree, and y's columns go by name."""
+        check_is_fitted(self)  # pyright: ignore[reportArgumentType]
+        require_same_index(X, y=y, sample_weight=sample_weight)
+        y = read_array("y", y, FLOAT64, ensure_2d=False, wanted=self.model_.names.y).values
+        return float(super().score(X, y, sample_weight))
 
 
-def read_weight(sample_weight: Any) -> Float[np.ndarray, " n"] | None:
-    return None if sample_weight is None else read_array("sample_weight", sample_weight, False)
+def require_same_index(X: Any, **others: Any) -> None:
+    for name, other in others.items():
+        if (rows := index_of(X)) is not None and (index := index_of(other)) is not None:
+            require_same_rows(Table("X", rows, index=rows), Table(name, index, index=index))
+
+
+def read_array(
+    name: str,
+    data: Any,
+    dtypes: Sequence[type] = FLOAT64,
+    *,
+    ensure_2d: bool = True,
+    min_rows: int = 1,
+    wanted: tuple[str, ...] | None = None,
+) -> Table:
+    """Data frames are read as everywhere in jaxpls. Other input gets scikit-learn's checks."""
+    table = read_table(name, data, wanted) if is_labelled(data) else Table(name, data)
+    values = table.values
+    if type(values) is np.ndarray and values.dtype in dtypes:
+        has_shape = values.ndim == 2 or (values.ndim == 1 and not ensure_2d)
+        if has_shape and values.size and len(values) >= min_rows:
+            return table  # The checks would change nothing, and take as long as a small fit.
+    rules: dict[str, Any] = {"dtype": list(dtypes), "ensure_all_finite": False}
+    rules |= {"ensure_2d": ensure_2d, "ensure_min_samples": min_rows, "input_name": name}
+    return table._replace(values=check_array(values, **rules))
+
+
+def read_weight(sample_weight: Any, x: Table) -> Float[np.ndarray, " n"] | None:
+    if sample_weight is None:
+        return None
+    weight = read_array("sample_weight", sample_weight, ensure_2d=False)
+    require_same_rows(x, weight)
+    return np.asarray(weight.values)
+
+
+def _require_finite(table: Table) -> None:
+    """In scikit-learn's words."""
+    if not all_finite(table.values):
+        check_array(table.values, ensure_2d=False, input_name=table.name)
+
+
+def weights_as_counts(model: PLSModel, sample_weight: np.ndarray | None) -> PLSModel:
+    if sample_weight is None or (sample_weight % 1).any():
+        return model
+    return _with_row_count(model, float(sample_weight.sum()))
 
 
 def _with_row_count(model: PLSModel, count: float) -> PLSModel:

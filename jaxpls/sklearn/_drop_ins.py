@@ -5,15 +5,22 @@ from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Float
-from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import MultiOutputMixin
 
 import jaxpls
 
 from .._backend.arrays import safe_divide
 from .._inputs.checks import read_count
 from .._results.rows import preprocess, restore
-from ._base import ModelEstimator, read_array, read_weight
+from ._base import (
+    FLOAT64,
+    ModelEstimator,
+    Regressor,
+    read_array,
+    read_weight,
+    require_same_index,
+    weights_as_counts,
+)
 
 # Enough to break the ties between perfect correlations, and too little to change anything else.
 _VANISHING_RIDGE = 1e-9
@@ -27,8 +34,9 @@ class _TwoBlocks(ModelEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit in float64 on X (n x p) and y (n, or n x q), with a weight for each row if given."""
-        X, y = self._read_training(X, y, np.float64)
-        weight, (n, p), q = read_weight(sample_weight), X.shape, y[0].size
+        x = self._read_training(X, y, FLOAT64)
+        y, weight = self._read_targets(y, x, FLOAT64), read_weight(sample_weight, x)
+        (n, p), q = x.values.shape, y.values[0].size
         count = read_count("n_components", self.n_components, 1)
         method = self._method(n if weight is None else int(np.count_nonzero(weight)), p, q)
         if count > (most := method.most_components(n, p, q)):
@@ -36,9 +44,9 @@ class _TwoBlocks(ModelEstimator):
             raise ValueError(
                 f"`n_components` upper bound is {most}. Got {count} instead. Reduce `n_components`."
             )
-        model = jaxpls.fit(X, y, count, method=method, scale=self.scale, sample_weight=weight)
-        self.model_ = self._adopt(model, weight)
-        self._publish(X, y.reshape(n, q))
+        options = {"method": method, "scale": self.scale, "sample_weight": weight}
+        self.model_ = weights_as_counts(self._call(jaxpls.fit, x, y, count, **options), weight)
+        self._publish(np.asarray(x.values), y.values.reshape(n, q))
         return self
 
     def transform(self, X: Any, y: Any = None) -> Any:
@@ -60,14 +68,16 @@ class _TwoBlocks(ModelEstimator):
         self._y_mean, self._y_std = model.y_mean, model.y_scale
 
     def _scores(self, X: Any, y: Any) -> Any:
-        X = self._read_rows(X)
+        x = self._read_rows(X)
+        scores = self._call(self.model_.transform, x)
         if y is None:
-            return self.model_.transform(X)
-        y = read_array("y", y, ensure_2d=False)
-        return self.model_.transform(X), self.model_.transform_y(y.reshape(len(y), -1))
+            return scores
+        require_same_index(x, y=y)
+        y = read_array("y", y, ensure_2d=False, wanted=self.model_.names.y).values
+        return scores, self.model_.transform_y(y.reshape(len(y), -1))
 
 
-class _Deflating(RegressorMixin, MultiOutputMixin, _TwoBlocks):
+class _Deflating(Regressor, MultiOutputMixin, _TwoBlocks):
     """Deflates the blocks, and so also has loadings and coefficients."""
 
     def __init__(
@@ -87,8 +97,8 @@ class _Deflating(RegressorMixin, MultiOutputMixin, _TwoBlocks):
 
     def predict(self, X: Any, copy: bool = True) -> np.ndarray:
         """Predict y: n values if it was fitted on a vector, otherwise n x q."""
-        X = self._read_rows(X)
-        return self.model_.predict(X)
+        x = self._read_rows(X)
+        return self._call(self.model_.predict, x)
 
     def transform(self, X: Any, y: Any = None, copy: bool = True) -> Any:
         """The X scores, n x n_components. Given `y`, the pair of X scores and y scores."""
@@ -96,11 +106,12 @@ class _Deflating(RegressorMixin, MultiOutputMixin, _TwoBlocks):
 
     def inverse_transform(self, X: Any, y: Any = None) -> Any:
         """The rows that the X scores describe. Given y scores too, the pair of X and y."""
-        check_is_fitted(self)
-        rows = self.model_.inverse_transform(read_array("X", X))
+        self._require_fitted()
+        rows = self.model_.inverse_transform(read_array("X", X).values)
         if y is None:
             return rows
-        return rows, restore(self.model_.estimates.y, read_array("y", y) @ self.y_loadings_.T)
+        y_scores = read_array("y", y).values
+        return rows, restore(self.model_.estimates.y, y_scores @ self.y_loadings_.T)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

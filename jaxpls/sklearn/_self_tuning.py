@@ -1,20 +1,38 @@
 """Estimators that choose their own component count by cross-validation."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any, Literal, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, MultiOutputMixin
 from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
 
 import jaxpls
 
 from .._inputs.checks import read_count
-from .._inputs.options import read_feature_weight
-from .._inputs.tables import Table
-from ._base import ModelEstimator, read_weight
+from .._inputs.schemes import read_labels
+from ._base import (
+    EITHER_FLOAT,
+    ModelEstimator,
+    Regressor,
+    read_weight,
+    require_same_index,
+    weights_as_counts,
+)
 
-_FLOAT_TYPES = [np.float64, np.float32]
+_OPTIONS = [
+    "method",
+    "center",
+    "scale",
+    "scale_y",
+    "feature_weight",
+    "steps",
+    "blocks",
+    "missing",
+    "backend",
+]
+_OF_METHOD = "method__"
 
 
 class _SelfTuning(ModelEstimator):
@@ -32,6 +50,8 @@ class _SelfTuning(ModelEstimator):
         scale: float = True,
         scale_y: float | None = None,
         feature_weight: Any = None,
+        steps: Any = None,
+        blocks: Any = None,
         missing: Literal["error", "skip"] = "error",
         backend: Literal["auto", "numpy", "jax"] = "auto",
     ) -> None:
@@ -46,19 +66,45 @@ class _SelfTuning(ModelEstimator):
         self.scale = scale
         self.scale_y = scale_y
         self.feature_weight = feature_weight
+        self.steps = steps
+        self.blocks = blocks
         self.missing = missing
         self.backend = backend
 
     def transform(self, X: Any) -> np.ndarray:
         """The X scores. With no components it is one column of zeros, so that a pipeline runs."""
-        X = self._read_rows(X)
-        scores = self.model_.transform(X)
-        return scores if self.n_components_ else np.zeros((len(X), 1), scores.dtype)
+        x = self._read_rows(X)
+        scores = self._call(self.model_.transform, x)
+        return scores if self.n_components_ else np.zeros((len(scores), 1), scores.dtype)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self.missing == "skip"
-        return tags
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters. If `deep`, the method's numbers too, such as `method__keep_x`."""
+        return super().get_params(deep) | (self._method_parameters() if deep else {})
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. Methods are immutable, so `method__keep_x` makes a new one."""
+        numbers = {name: params.pop(name) for name in list(params) if name.startswith(_OF_METHOD)}
+        super().set_params(**params)
+        known = self._method_parameters()
+        if unknown := [name for name in numbers if name not in known]:
+            raise ValueError(
+                f"Invalid parameter {unknown[0]!r}: method={self.method!r} has "
+                f"{', '.join(known) or 'no numbers to set'}."
+            )
+        if numbers and self.method:
+            changes = {name.removeprefix(_OF_METHOD): value for name, value in numbers.items()}
+            self.method = replace(self.method, **changes)
+        return self
+
+    def _method_parameters(self) -> dict[str, Any]:
+        own = fields(self.method) if isinstance(self.method, jaxpls.Method) else ()
+        return {
+            _OF_METHOD + each.name: getattr(self.method, each.name) for each in own if each.init
+        }
+
+    @property
+    def _allows_nan(self) -> bool:
+        return self.missing == "skip"
 
     @property
     def n_components_(self) -> int:
@@ -72,61 +118,56 @@ class _SelfTuning(ModelEstimator):
             raise ValueError(f'n_components must be "auto" or a count, not {self.n_components!r}.')
         return None
 
-    def _options(self, X: np.ndarray, sample_weight: np.ndarray | None) -> dict[str, Any]:
-        # X has lost its column names by now, and a series of feature weights is matched on them.
-        x = Table("X", X, self._columns)
-        feature_weight = read_feature_weight(self.feature_weight, x, np.dtype(np.float64))
-        given = self.get_params(deep=False)
-        given.update(sample_weight=sample_weight, feature_weight=feature_weight)
-        return {
-            name: given[name]
-            for name in jaxpls.Options.__annotations__
-            if given.get(name) is not None
-        }
+    def _options(self, sample_weight: np.ndarray | None) -> dict[str, Any]:
+        given = {name: getattr(self, name) for name in _OPTIONS} | {"sample_weight": sample_weight}
+        return {name: value for name, value in given.items() if value is not None}
 
     def _folds(self, groups: Any) -> dict[str, Any]:
         repeats = {} if self.n_repeats is None else {"n_repeats": self.n_repeats}
         return {"cv": self.cv, "groups": groups, "random_state": self.random_state, **repeats}
 
 
-class PLS(RegressorMixin, MultiOutputMixin, _SelfTuning):
+class PLS(Regressor, MultiOutputMixin, _SelfTuning):
     """A PLS regressor and transformer that chooses its component count.
 
     Args:
         n_components: "auto", or a count, which skips the cross-validation.
-        method: A member of the PLS family. None is `jaxpls.Regression()`.
+        method: A member of the PLS family. None is `jaxpls.Regression()`. A grid search reaches
+            its numbers as `method__keep_x` and the like.
         max_components: With `cv`, `n_repeats`, `rule` and `random_state`, as in
             `jaxpls.select_n_components`.
-        center: With `scale`, `scale_y`, `feature_weight`, `missing` and `backend`, as in
-            `jaxpls.Options`.
+        center: With `scale`, `scale_y`, `feature_weight`, `steps`, `blocks`, `missing` and
+            `backend`, as in `jaxpls.Options`.
 
     Attributes:
         model_: The `jaxpls.PLSModel`.
         n_components_: The count that was chosen or given. It may be 0.
         selection_: The `jaxpls.Selection` with its error curves, or None for a given count.
         coef_: q x p, or p for one target, so that `X @ coef_.T + intercept_` is `predict(X)`.
+            With `steps`, it applies to `model_.preprocess(X)`.
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit on X (n x p) and y (n, or n x q). Cross-validation never splits `groups`."""
-        X, y = self._read_training(X, y, _FLOAT_TYPES)
-        weight = read_weight(sample_weight)
-        options = self._options(X, weight)
+        x = self._read_training(X, y, EITHER_FLOAT)
+        y, weight = self._read_targets(y, x, EITHER_FLOAT), read_weight(sample_weight, x)
+        require_same_index(x, groups=groups)
+        options = self._options(weight)
         if (count := self._given_count()) is None:
             options |= self._folds(groups) | {"rule": self.rule}
-            selection = jaxpls.select_n_components(X, y, self.max_components, **options)
-            self.model_ = self._adopt(selection.model, weight)
+            selection = self._call(jaxpls.select_n_components, x, y, self.max_components, **options)
+            self.model_ = weights_as_counts(selection.model, weight)
             self.selection_ = replace(selection, model=self.model_)
         else:
-            self.model_ = self._adopt(jaxpls.fit(X, y, count, **options), weight)
+            self.model_ = weights_as_counts(self._call(jaxpls.fit, x, y, count, **options), weight)
             self.selection_ = None
         self.coef_, self.intercept_ = self.model_.coef.T, self.model_.intercept
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict y: n values if it was fitted on a vector, otherwise n x q."""
-        X = self._read_rows(X)
-        return self.model_.predict(X)
+        x = self._read_rows(X)
+        return self._call(self.model_.predict, x)
 
 
 class PLSDA(ClassifierMixin, _SelfTuning):
@@ -159,6 +200,8 @@ class PLSDA(ClassifierMixin, _SelfTuning):
         scale: float = True,
         scale_y: float | None = None,
         feature_weight: Any = None,
+        steps: Any = None,
+        blocks: Any = None,
         missing: Literal["error", "skip"] = "error",
         backend: Literal["auto", "numpy", "jax"] = "auto",
     ) -> None:
@@ -174,6 +217,8 @@ class PLSDA(ClassifierMixin, _SelfTuning):
             scale=scale,
             scale_y=scale_y,
             feature_weight=feature_weight,
+            steps=steps,
+            blocks=blocks,
             missing=missing,
             backend=backend,
         )
@@ -181,35 +226,44 @@ class PLSDA(ClassifierMixin, _SelfTuning):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit on X (n x p) and n labels. Cross-validation never splits `groups`."""
-        X, y = self._validate(X, y, dtype=_FLOAT_TYPES, ensure_min_samples=2)
-        check_classification_targets(y)
-        weight = read_weight(sample_weight)
-        options = self._options(X, weight) | self._folds(groups)
+        x = self._read_training(X, y, EITHER_FLOAT)
+        labels = column_or_1d(y, warn=True)
+        read_labels("y", y, x)  # It checks the index, and names the row of a missing label.
+        check_classification_targets(labels)
+        weight = read_weight(sample_weight, x)
+        options = self._options(weight) | self._folds(groups)
         options["balanced"] = self.balanced
         if (count := self._given_count()) is None:
             options["rule"] = self.rule
-            selection = jaxpls.select_classifier(X, y, self.max_components, **options)
+            selection = self._call(
+                jaxpls.select_classifier, x, labels, self.max_components, **options
+            )
             classifier = selection.model
         else:
             selection = None
-            classifier = jaxpls.fit_classifier(X, y, count, **options)
-        self.model_, self.classes_ = self._adopt(classifier.model, weight), classifier.classes
+            classifier = self._call(jaxpls.fit_classifier, x, labels, count, **options)
+        self.model_, self.classes_ = weights_as_counts(classifier.model, weight), classifier.classes
         self.classifier_ = replace(classifier, model=self.model_)
         self.selection_ = selection and replace(selection, model=self.classifier_)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """The label of each row."""
-        X = self._read_rows(X)
-        return self.classifier_.predict(X)
+        x = self._read_rows(X)
+        return self._call(self.classifier_.predict, x)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class, n x k."""
-        X = self._read_rows(X)
-        return self.classifier_.predict_proba(X)
+        x = self._read_rows(X)
+        return self._call(self.classifier_.predict_proba, x)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The class scores, n x k. For two classes, how far the second's exceeds the first's."""
-        X = self._read_rows(X)
-        scores = self.classifier_.class_scores(X)
+        x = self._read_rows(X)
+        scores = self._call(self.classifier_.class_scores, x)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that get their own label. Indexes must agree."""
+        require_same_index(X, y=y, sample_weight=sample_weight)
+        return float(super().score(X, y, sample_weight))
