@@ -1,22 +1,31 @@
 """Fit a model, and find the limits to monitor new rows with."""
 
-from typing import Any, Literal, Unpack
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal, NamedTuple, Unpack
 
+import jax
 import numpy as np
-from jax.tree_util import Partial
-from jaxtyping import Float
+from jaxtyping import Bool, Float, Int
 
-from .._backend.arrays import AnyArray, epsilon, is_traced, namespace, safe_divide, safe_sqrt
-from .._engine.job import Detail
+from .._backend.arrays import (
+    AnyArray,
+    holds_everywhere,
+    is_traced,
+    namespace,
+    safe_divide,
+    safe_sqrt,
+    sum_by_label,
+)
 from .._inputs.arguments import read_confidence, read_units
+from .._inputs.classes import read_targets
 from .._inputs.options import Options
-from .._inputs.problem import Problem, read_problem
-from .._inputs.schemes import read_folds
-from .._resampling.folds import resubstitution
-from .._results.distances import Distances, summarise_distances
+from .._inputs.problem import Problem
+from .._results.constants import watching
 from .._results.limits import (
+    effective_size,
     empirical_limit,
-    error_inflation,
+    student_approximation,
     student_quantile,
     textbook_spe_limit,
     textbook_t2_limit,
@@ -24,10 +33,26 @@ from .._results.limits import (
 from .._results.model import PLSModel
 from .._results.monitor import Monitor
 from .._routes.resample import Resample
-from .fit import fit_problem, warn_unless_converged
+from .distances import (
+    Measured,
+    columns_in_use,
+    measure,
+    measure_training_rows,
+    on_host_if_known,
+    read_testing_folds,
+)
+from .fit import fit_problem
+from .screening import gross_outliers
 
-# Folds that train on nearly all rows behave like the final model. Fewer make the limits too wide.
-DEFAULT_FOLDS = 20
+
+class Limits(NamedTuple):
+    """What `Monitor` holds under like names."""
+
+    t2: Float[AnyArray, ""]
+    spe: Float[AnyArray, ""]
+    half_width: Float[AnyArray, " q"]
+    mean_spe: Float[AnyArray, ""]
+    lost_multiple: Float[AnyArray, ""]
 
 
 def calibrate(
@@ -45,9 +70,12 @@ def calibrate(
 ) -> Monitor:
     """Fit a model, with limits for T2 and SPE and intervals for its predictions.
 
+    The model is that of all rows. Gross outliers among them are named in the monitor's
+    `outliers`, and have no say in held-out limits.
+
     Args:
         X: The features of rows from normal operation, n x p.
-        Y: The targets, n x q, or n for one target.
+        Y: The targets, n x q, or n for one target. Class labels stand for their indicators.
         n_components: How many components to find.
         confidence: The share of ordinary new rows that each limit and interval should hold.
         limits: "held_out" takes them from cross-validation. "textbook" uses the usual formulas
@@ -60,74 +88,144 @@ def calibrate(
     """
     if limits not in ("held_out", "textbook"):
         raise ValueError(f'limits must be "held_out" or "textbook", not {limits!r}.')
-    problem = read_problem(X, Y, options)
+    problem, task = read_targets(X, Y, options)
     count = problem.read_components("n_components", n_components)
     confidence = read_confidence(confidence, problem.dtype)
     model = fit_problem(problem, count)
     with problem.mode.computing():
+        own = measure_training_rows(problem, count)
         if limits == "textbook":
-            t2, spe, half_width = _textbook_limits(problem, model, confidence)
+            found = _textbook_limits(problem, own, confidence)
+            is_outlier, watches = np.zeros(problem.shape[0], bool), np.True_
         else:
-            if cv is None:
-                cv = min(DEFAULT_FOLDS, max(int(read_units(problem, groups).max()) + 1, 2))
-            folds = read_folds(problem, cv, n_repeats, groups, random_state)
+            units = read_units(problem, groups, cv)
+            folds = read_testing_folds(problem, task, cv, n_repeats, groups, random_state)
             problem.read_components("n_components", count, folds)
-            t2, spe, half_width = _held_out_limits(problem, folds, count, confidence)
-
-        # Where the components use up X, what is left is rounding, and must not raise alarms.
-        spread = model.estimates.x.spread
-        spe = namespace(spe, spread).maximum(spe, epsilon(spread) * (spread * spread).sum())
-        t2, spe, half_width, confidence = (
-            part if is_traced(part) else problem.keep(np.asarray(part, problem.dtype))
-            for part in (t2, spe, half_width, confidence)
+            is_outlier = gross_outliers(problem, own, count, units, task and task.codes)
+            held = measure(problem, folds, count, own.n_effective).without(is_outlier)
+            found = _empirical_limits(held, own.without(is_outlier), confidence, units)
+            watches = _constants_stay(held, confidence, units)
+        model = _watching_constants(problem, model, found.spe, watches)
+        t2, spe, half_width, mean_spe, multiple = _kept(problem, found)
+        is_known = problem.x.index is not None and not is_traced(is_outlier)
+        labels = tuple(map(str, problem.x.index[is_outlier])) if is_known else ()
+        return Monitor(
+            model=model,
+            t2_limit=t2,
+            spe_limit=spe,
+            half_width=half_width,
+            confidence=_keep(problem, confidence),
+            limits=limits,
+            mean_spe=mean_spe,
+            lost_multiple=multiple,
+            is_outlier=_keep(problem, is_outlier),
+            outlier_labels=labels or None,
         )
-    return Monitor(model, t2, spe, half_width, confidence, limits)
 
 
-def _distances(problem: Problem, folds: Resample, count: int) -> Distances:
-    found = problem.run(Partial(summarise_distances, count == 0), count, Detail.VECTORS, folds)
-    warn_unless_converged(found.converged)
-    is_counted = _cell_weight(problem)[folds.held.numbers] != 0
-    return found._replace(errors=namespace(found.errors).where(is_counted, found.errors, 0))
+def held_out_limits(
+    problem: Problem,
+    folds: Resample,
+    count: int,
+    confidence: Float[AnyArray, ""] | float,
+    units: Int[np.ndarray, " n"],
+) -> Limits:
+    """The limits that new rows stay under with probability `confidence`. Every row has a say."""
+    own = measure_training_rows(problem, count)
+    held = measure(problem, folds, count, own.n_effective)
+    level = read_confidence(confidence, problem.dtype)
+    return _kept(problem, _empirical_limits(held, own, level, units))
 
 
-def _cell_weight(problem: Problem) -> Float[AnyArray, "n q"]:
-    y, weight = problem.y.values, problem.sample_weight
-    return namespace(y, weight).where((y != y) & problem.has_holes, 0, weight[:, None])
+def _empirical_limits(
+    held: Measured, own: Measured, confidence: Float[AnyArray, ""], units: Int[np.ndarray, " n"]
+) -> Limits:
+    xp = namespace(held.t2, held.weight, confidence)
+
+    def limit(of: Measured, squares: AnyArray, weight: AnyArray) -> tuple[AnyArray, AnyArray]:
+        size = effective_size(squares, weight, of.rows, units)
+        return empirical_limit(squares, weight, size, confidence), size
+
+    weight = held.weight[:, 2:]
+    errors = xp.where(weight == 0, 0, held.errors)
+    unit = abs(errors).max(axis=0, keepdims=True)  # Keeps the squares in range.
+    squares = safe_divide(errors, unit) ** 2
+    # The half width is for complete rows, so take out what the holes in these rows added.
+    lost = xp.where(weight == 0, 0, safe_divide(safe_divide(held.lost.variance, unit), unit))
+    mean_square, mean_lost = (
+        (weight * part).sum(axis=0, keepdims=True) / weight.sum(axis=0, keepdims=True)
+        for part in (squares, lost)
+    )
+    complete = xp.maximum(mean_square - mean_lost, mean_square / 2)
+    squares = squares / held.inflation**2 * safe_divide(complete, complete + lost)
+
+    squares = xp.concatenate([held.t2[:, None], held.spe[:, None], squares], axis=1)
+    found, size = limit(held, squares, held.weight)
+    # New rows are no nearer to a model than its own are, whatever the folds of a design suggest.
+    least_spe = xp.maximum(limit(own, own.spe[:, None], own.weight[:, :1])[0][0], own.spe_rounding)
+    return Limits(
+        t2=found[0],
+        spe=xp.maximum(found[1], least_spe),
+        half_width=safe_sqrt(found[2:]) * unit[0],
+        mean_spe=held.mean_spe,
+        lost_multiple=student_approximation(size[0] - 1, confidence),
+    )
 
 
-def _held_out_limits(
-    problem: Problem, folds: Resample, count: int, confidence: AnyArray
-) -> tuple[AnyArray, AnyArray, AnyArray]:
-    t2, spe, errors, n_rows, _ = _distances(problem, folds, count)
-    xp, (numbers, is_held) = namespace(t2), folds.held
-    errors = errors / error_inflation(t2, n_rows[:, None], problem.options.center)[..., None]
-    unit = abs(errors).max(axis=(0, 1), keepdims=True)  # Keeps the squares in range.
-    squares = xp.concatenate([t2[..., None], spe[..., None], safe_divide(errors, unit) ** 2], -1)
-    squares, rows = squares[is_held], numbers[is_held]
-    weight = xp.concatenate([problem.sample_weight[:, None]] * 2 + [_cell_weight(problem)], axis=1)
-    n_distinct = (weight[np.unique(rows)] > 0).sum(axis=0, dtype=squares.dtype)
-    limit = empirical_limit(squares, weight[rows], n_distinct, confidence)
-    return limit[0], limit[1], safe_sqrt(limit[2:]) * unit[0, 0]
-
-
-def _textbook_limits(problem: Problem, model: PLSModel, confidence: Any) -> tuple[Any, Any, Any]:
-    if is_traced(model, confidence):
+def _textbook_limits(problem: Problem, own: Measured, confidence: Float[AnyArray, ""]) -> Limits:
+    if is_traced(own, confidence):
         raise TypeError('limits="textbook" cannot be traced. The default, "held_out", can.')
-    n, rank, level = int(model.n_samples), int(model.n_effective), float(confidence)
-    weight = np.asarray(_cell_weight(problem), np.float64)
-    n_values = np.count_nonzero(weight, axis=0)
-    spare = n_values - rank - bool(problem.options.center)
+    weight, spe, errors = (np.asarray(a, np.float64) for a in (own.weight, own.spe, own.errors))
+    n, _, *n_values = np.count_nonzero(weight, axis=0).tolist()
+    has_weight = weight[:, 0] > 0
+    rank, level = int(own.n_effective), float(confidence)
+    spare = np.array(n_values) - rank - bool(problem.options.center)
     if spare.min() < 1:
         raise ValueError(
-            f"{rank} components fit {n_values.min()} rows exactly, and leave no residuals for "
+            f"{rank} components fit {min(n_values)} rows exactly, and leave no residuals for "
             "textbook limits. Lower n_components."
         )
-    found = _distances(problem, resubstitution(problem.shape[0]), model.n_components)
-    spe, errors = (np.asarray(part, np.float64)[0] for part in (found.spe, found.errors))
-    variance = np.average(errors**2, axis=0, weights=weight) * n_values / spare
-    return (
-        textbook_t2_limit(n, rank, level),
-        textbook_spe_limit(spe, np.asarray(problem.sample_weight), level),
-        student_quantile(spare, level) * np.sqrt(variance),
+    squares = np.where(weight[:, 2:] == 0, 0, errors) ** 2
+    variance = np.average(squares, axis=0, weights=weight[:, 2:]) * n_values / spare
+    return Limits(
+        t2=np.array(textbook_t2_limit(n, rank, level)),
+        spe=np.maximum(
+            textbook_spe_limit(spe[has_weight], weight[has_weight, 0], level), own.spe_rounding
+        ),
+        half_width=student_quantile(spare, level) * np.sqrt(variance),
+        mean_spe=own.mean_spe,
+        lost_multiple=student_quantile(n - 1, level),
     )
+
+
+def _constants_stay(
+    held: Measured, confidence: Float[AnyArray, ""], units: Int[np.ndarray, " n"]
+) -> Bool[AnyArray, ""]:
+    """Whether ordinary rows leave constant columns alone. Rows of sparse counts do not.
+
+    One unit may be alone in some column by chance, and so may half the share of false alarms.
+    """
+    xp, weight = namespace(held.weight, held.moves_constant), held.weight[:, :1]
+    moving = xp.where(held.moves_constant[:, None], weight, 0)
+    n_moving = xp.count_nonzero(sum_by_label(moving, units[held.rows], len(units)))
+    return (n_moving <= 1) | (2 * moving.sum() <= (1 - confidence) * weight.sum())
+
+
+def _watching_constants(
+    problem: Problem, model: PLSModel, spe_limit: Float[AnyArray, ""], watches: Bool[AnyArray, ""]
+) -> PLSModel:
+    block = on_host_if_known(model.estimates.x)
+    columns = (block.weight == 0) & on_host_if_known(columns_in_use(problem)) & watches
+    if holds_everywhere(~columns):
+        return model
+    block = watching(block, columns, spe_limit.astype(block.mean.dtype))
+    block = jax.tree.map(partial(_keep, problem), block)
+    return replace(model, estimates=model.estimates._replace(x=block))
+
+
+def _kept(problem: Problem, limits: Limits) -> Limits:
+    return Limits(*(_keep(problem, part.astype(problem.dtype)) for part in limits))
+
+
+def _keep(problem: Problem, values: AnyArray) -> AnyArray:
+    return values if is_traced(values) else problem.keep(values)

@@ -3,12 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
 from .._backend.arrays import (
     AnyArray,
     Flag,
+    epsilon,
     fill_unless,
+    holds_everywhere,
     matmul,
     matvec,
     namespace,
@@ -22,8 +24,9 @@ from .._engine.job import Fit
 from .._routes.resample import Rows
 from . import rows as algebra
 from .assemble import assemble_estimates
+from .constants import has_moved
 from .held_out import held_weights, last_errors
-from .imputation import fill_holes
+from .imputation import Lost, fill_holes, lost_to_holes
 
 _BLOCK_ELEMENTS = 2**18
 
@@ -33,27 +36,58 @@ class Distances(NamedTuple):
     spe: Float[AnyArray, "*folds h"]
     errors: Float[AnyArray, "*folds h q"]
     """In Y's original units."""
+    lost: Lost
+    moves_constant: Bool[AnyArray, "*folds h"]
+    """Whether the row differs in a column that is constant in its fold's training rows."""
+    spe_rounding: Float[AnyArray, "*folds"]
+    """Where the components use up X, an SPE under this is rounding."""
     n_rows: Float[AnyArray, "*folds"]
+    n_effective: Int[AnyArray, "*folds"]
     converged: Bool[AnyArray, "*folds"]
 
 
-def summarise_distances(mean_only: bool, fit: Fit) -> Distances:
-    if mean_only:  # The engine fits one component at the least.
-        found = fill_unless(np.False_, fit.components[:2])
-        fit = fit._replace(components=fit.components._replace(x=found[0], y=found[1]))
+def summarise_distances(
+    count: int | Int[AnyArray, ""], in_use: Bool[AnyArray, " #p"], fit: Fit
+) -> Distances:
+    """Distances from the first `count` components."""
+    fit = _with_first(fit, count)
     x, held, n = fit.training.x, fit.resample.held, fit.training.n_rows
+    errors, columns = last_errors(fit).mT, x.columns
+    xp = namespace(errors)
     if fit.training.has_holes:  # Such rows take the path of new rows, which copies them.
-        model = assemble_estimates(fit)
-        rows = fill_holes(model, x.original_rows(held))
+        model, given = assemble_estimates(fit), x.original_rows(held)
+        rows, lost = fill_holes(model, given), lost_to_holes(model, given)
         t2, spe = algebra.t2(model, rows), algebra.spe(model, rows)
     else:
         found = fit.components.x
         inverse_variance = reciprocal(found.variance) * ((n - 1) / n)[..., None]
-        t2, spe = (
-            vecmat(inverse_variance, x.scores_of(found, held) ** 2),
-            _spe_path(fit)[..., -1, :],
+        t2 = vecmat(inverse_variance, x.scores_of(found, held) ** 2)
+        spe, lost = _spe_path(fit)[..., -1, :], Lost(xp.zeros_like(errors), xp.zeros_like(t2))
+
+    is_constant = (columns.weight == 0) & in_use
+    if holds_everywhere(~is_constant):
+        moves = xp.zeros(t2.shape, bool)
+    else:
+        moved = has_moved(x.residuals_from_mean(held).mT, columns.mean)
+        moves = (moved & is_constant[..., None, :]).any(axis=-1)
+    rounding = epsilon(spe) * ((columns.rms * columns.largest_rms) ** 2).sum(axis=-1)
+    n_effective, converged = xp.minimum(fit.components.n_effective, count), fit.components.converged
+    return Distances(t2, spe, errors, lost, moves, rounding, n, n_effective, converged)
+
+
+def _with_first(fit: Fit, count: int | Int[AnyArray, ""]) -> Fit:
+    """Later components keep their place, but describe and predict nothing."""
+    found = fit.components
+    is_kept = namespace(count).arange(found.x.variance.shape[-1], dtype=np.int32) < count
+    is_kept = is_kept[(None,) * (found.x.variance.ndim - 1)]
+    x, y = (
+        side._replace(
+            loadings=fill_unless(is_kept, side.loadings),
+            variance=fill_unless(is_kept, side.variance),
         )
-    return Distances(t2, spe, last_errors(fit).mT, n, fit.components.converged)
+        for side in (found.x, found.y)
+    )
+    return fit._replace(components=found._replace(x=x, y=y))
 
 
 def summarise_x_press(fit: Fit) -> Float[AnyArray, "... counts"]:

@@ -4,14 +4,40 @@ from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
-from .._backend.arrays import AnyArray, namespace, safe_divide, safe_sqrt
+from .._backend.arrays import AnyArray, namespace, safe_divide, safe_sqrt, sum_by_label
 
 
 def error_inflation(t2: Any, n_rows: Any, center: Any) -> Any:
     """sqrt(1 + leverage): how much larger a row's error is for lying far from the centre."""
     return safe_sqrt(1 + namespace(t2, center).where(center, 1 / n_rows, 0) + t2 / (n_rows - 1))
+
+
+def effective_size(
+    values: Float[AnyArray, "m k"],
+    weight: Float[AnyArray, "m k"],
+    rows: Int[np.ndarray, " m"],
+    units: Int[np.ndarray, " n"],
+) -> Float[AnyArray, " k"]:
+    """How many independent rows of equal weight would say as much as each column of `values`.
+
+    It runs from Kish's count of the units, where the rows of a unit agree, to that of the rows.
+    """
+    xp, n = namespace(values, weight), len(units)
+    share = weight / weight.sum(axis=0, keepdims=True)
+    row_share = sum_by_label(share, rows, n)
+    as_rows = (row_share**2).sum(axis=0)
+    if units.max() == n - 1:
+        return 1 / as_rows
+    as_units = (sum_by_label(row_share, units, n) ** 2).sum(axis=0)
+    distance = safe_sqrt(xp.where(weight == 0, 0, values))
+    deviation = distance - (share * distance).sum(axis=0, keepdims=True)
+    terms = sum_by_label(share * deviation, rows, n)
+    variance = safe_divide(terms**2, row_share).sum(axis=0)
+    # Deviations from the sample's own mean sum to zero, which hides a part of what units share.
+    of_mean = safe_divide((sum_by_label(terms, units, n) ** 2).sum(axis=0), variance)
+    return 1 / xp.clip(safe_divide(of_mean, 1 - as_units), as_rows, as_units)
 
 
 def empirical_limit(
@@ -45,12 +71,21 @@ def empirical_limit(
 
 def _chi_square_shape(probability: AnyArray, squared_cv: AnyArray) -> AnyArray:
     """A chi-square quantile over its mean, by Wilson and Hilferty's cube-root approximation."""
+    variance = (squared_cv / 9).clip(max=0.5)
+    return (1 - variance + _normal_quantile(probability) * safe_sqrt(variance)) ** 3
+
+
+def student_approximation(degrees_of_freedom: AnyArray, confidence: AnyArray) -> AnyArray:
+    """`student_quantile` by Wallace's formula, which can be traced."""
+    xp, df = namespace(degrees_of_freedom, confidence), degrees_of_freedom.clip(min=1)
+    z = _normal_quantile((1 + confidence) / 2) * (8 * df + 3) / (8 * df + 1)
+    return xp.sqrt(df * xp.expm1(z * z / df))
+
+
+def _normal_quantile(probability: AnyArray) -> AnyArray:
     from scipy import special
 
-    xp = namespace(probability, squared_cv)
-    z = (special if xp is np else jax.scipy.special).ndtri(probability)
-    variance = xp.minimum(squared_cv / 9, 0.5)
-    return (1 - variance + z * safe_sqrt(variance)) ** 3
+    return (special if namespace(probability) is np else jax.scipy.special).ndtri(probability)
 
 
 def textbook_t2_limit(n_rows: int, n_components: int, confidence: float) -> float:

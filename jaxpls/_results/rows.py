@@ -2,7 +2,15 @@
 
 from jaxtyping import Float
 
-from .._backend.arrays import AnyArray, matmul, running_total, safe_divide
+from .._backend.arrays import (
+    AnyArray,
+    holds_everywhere,
+    matmul,
+    namespace,
+    running_total,
+    safe_divide,
+)
+from .constants import is_watched, watched_residuals
 from .fitted import Estimates, FittedBlock
 
 
@@ -67,7 +75,11 @@ def t2_contributions(
 
 def x_residuals(model: Estimates, rows: Float[AnyArray, "... n p"]) -> Float[AnyArray, "... n p"]:
     preprocessed, side = preprocess(model.x, rows), model.x.side
-    return preprocessed - matmul(matmul(preprocessed, side.rotations), side.loadings.mT)
+    residuals = preprocessed - matmul(matmul(preprocessed, side.rotations), side.loadings.mT)
+    watched = is_watched(model.x)[..., None, :]
+    if holds_everywhere(~watched):
+        return residuals
+    return namespace(residuals).where(watched, watched_residuals(model.x, rows), residuals)
 
 
 def spe(model: Estimates, rows: Float[AnyArray, "... n p"]) -> Float[AnyArray, "... n"]:

@@ -106,6 +106,10 @@ CONTENTS = {
         half_width="half_width",
         confidence="confidence",
         limits="limits",
+        mean_spe="mean_spe",
+        lost_multiple="lost_multiple",
+        is_outlier="is_outlier",
+        outlier_labels="outlier_labels",
     ),
     "Classifier": Layout(
         Classifier,
@@ -113,6 +117,8 @@ CONTENTS = {
         sharpness="sharpness",
         confusion="confusion",
         classes_=Layout(Classes, labels="classes", dtype="class_dtype"),
+        t2_limit="t2_limit",
+        spe_limit="spe_limit",
     ),
     "Moments": Layout(
         Moments,

@@ -13,8 +13,14 @@ Migration: TypeAlias = Callable[[Json, dict[str, np.ndarray]], None]
 # Under this share of the largest, an eigenvalue of a correlation matrix is rounding.
 _SMALLEST_EIGENVALUE = 2.0**-40
 
+_ADDED_IN_VERSION_2 = {
+    "Monitor": ("mean_spe", "lost_multiple", "is_outlier", "outlier_labels"),
+    "Classifier": ("t2_limit", "spe_limit"),
+}
+
 
 def _to_version_2(content: Json, arrays: dict[str, np.ndarray]) -> None:
+    content["fields"] |= dict.fromkeys(_ADDED_IN_VERSION_2.get(content["kind"], ()))
     if content["kind"] == "Moments":
         _factor_moments(content["fields"], arrays)
 

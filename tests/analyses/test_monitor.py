@@ -48,7 +48,7 @@ def test_limits_with_holes_count_only_observed_targets():
         np.interp(28 / 31 * 30, np.arange(1, 30), found[:29, 3] ** 2) ** 0.5,
     ]
     assert_close(limits_of(monitor) / expected, np.ones(4), 1e-7)
-    assert_close(monitor.check(x).spe, monitor.model.spe(x))
+    assert np.flatnonzero(monitor.check(x).spe > monitor.model.spe(x)).tolist() == [3, 11]
 
 
 @pytest.mark.parametrize(("n", "p"), [(120, 8), (40, 200)], ids=["tall", "wide"])

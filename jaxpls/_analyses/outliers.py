@@ -1,0 +1,73 @@
+"""Find the training rows that do not belong with the others."""
+
+from typing import Any, Unpack
+
+import numpy as np
+
+from .._backend.arrays import is_traced
+from .._inputs.arguments import read_units
+from .._inputs.classes import read_targets
+from .._inputs.options import Options
+from .._inputs.placement import Mode
+from .._results.outliers import Outliers
+from .distances import measure_training_rows, read_testing_folds
+from .screening import LEAST_UNITS, count_units, first_verdict, verdict_without
+
+_MOST_ROUNDS = 4
+
+
+def find_outliers(
+    X: Any,
+    Y: Any,
+    n_components: int,
+    *,
+    cv: Any = None,
+    n_repeats: int = 1,
+    groups: Any = None,
+    random_state: Any = 0,
+    **options: Unpack[Options],
+) -> Outliers:
+    """Each row's held-out T2, SPE and studentised Y residual, and which rows stand out.
+
+    Every row is tested by a model that was fitted without it and without the outliers, so several
+    outliers cannot hide each other. Under 1% of ordinary rows are flagged.
+
+    Args:
+        X: The features, n x p.
+        Y: The targets, n x q, or n for one target. Class labels stand for their indicators.
+        n_components: How many components to find.
+        cv: As in `cross_validate`. By default 20 folds, or one for each row or group if fewer.
+        n_repeats: As in `cross_validate`. A row's statistics are their means over the repeats.
+        groups: A label for each row. Rows with the same label are never split.
+        random_state: Seeds the folds of a fold count.
+        **options: See `Options`.
+    """
+    problem, task = read_targets(X, Y, options)
+    if problem.mode is Mode.TRACED or is_traced(random_state):
+        raise TypeError("find_outliers refits until its list settles, so it cannot be traced.")
+    units = read_units(problem, groups, cv)
+    if (n_units := count_units(problem, units)) < LEAST_UNITS:
+        raise ValueError(
+            f"There are {n_units} independent rows or groups with a weight. It takes "
+            f"{LEAST_UNITS} or more to tell outliers from the rest."
+        )
+    folds = read_testing_folds(problem, task, cv, n_repeats, groups, random_state)
+    count = problem.read_components("n_components", n_components, folds)
+    with problem.mode.computing():
+        own = measure_training_rows(problem, count)
+        verdict, suspects = first_verdict(problem, own, count, units), None
+        for _ in range(_MOST_ROUNDS):
+            if np.array_equal(verdict.flagged, suspects):
+                break
+            suspects = verdict.flagged
+            verdict = verdict_without(problem, suspects, folds, count, own.n_effective, units)
+
+        values, is_over = np.where(verdict.is_known, verdict.values, np.nan), verdict.excess > 1
+        targets = 2 if problem.y_is_vector else slice(2, None)
+        return Outliers(
+            *(problem.keep(values[:, part]) for part in (0, 1, targets)),
+            *(problem.keep(is_over[:, part]) for part in (0, 1, targets)),
+            *(problem.keep(verdict.limits[part]) for part in (0, 1, targets)),
+            index=problem.x.index,
+            y_names=problem.y.columns,
+        )

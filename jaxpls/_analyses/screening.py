@@ -1,0 +1,181 @@
+"""Tell outliers from ordinary training rows, so that several cannot hide each other.
+
+Outliers that are alike pull a model towards them, and each then looks ordinary to the fits that
+hold it out. So the rows that might be outliers first leave the training rows of every fold. All
+rows are then tested, and judged against the bulk.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from .._backend.arrays import AnyArray, epsilon, namespace, safe_divide, safe_sqrt, stop_gradient
+from .._inputs.arguments import active_rows
+from .._inputs.problem import Problem
+from .._resampling.folds import folds_from_labels
+from .._results.limits import student_approximation
+from .._routes.resample import Resample
+from .distances import Measured, cell_weight, measure, on_host_if_known
+
+LEAST_UNITS = 10
+"""Fewer have no bulk to judge a row against."""
+
+_SUSPECT_SHARE = 0.25
+_SCREENING_FOLDS = 5
+# The chance that an ordinary row is over the limit for T2, that for SPE, or that for any target.
+_FALSE_ALARMS = 0.002
+# The fourth root makes a chi-square close to normal, with room for the long tails of real data.
+_ROOT = 4
+_MAD_TO_SD = 1.4826
+_BULK = 3.0  # Standard deviations.
+# Rows of a designed experiment tie, and have no spread. A quarter more is no outlier.
+_LEAST_SPREAD = 0.02
+# A gross outlier is so many times as far out as the limit. Errors in Y often have long tails.
+_GROSS_IN_X, _GROSS_IN_Y = 2, 3
+_MOST_GROSS_SHARE = 0.1  # More are a part of the process, such as a second grade.
+
+
+class Verdict(NamedTuple):
+    """Each row against the bulk. The statistics are T2, SPE and each target's residual."""
+
+    values: Float[AnyArray, "n statistics"]
+    """The residuals are studentised."""
+    limits: Float[AnyArray, " statistics"]
+    excess: Float[AnyArray, "n statistics"]
+    """How far from the bulk the row is. The limit is at 1. Zero where there is no value."""
+    is_known: Bool[AnyArray, "n statistics"]
+
+    @property
+    def flagged(self) -> Bool[AnyArray, " n"]:
+        return (self.excess > 1).any(axis=1)
+
+
+def first_verdict(
+    problem: Problem, own: Measured, count: int, units: Int[np.ndarray, " n"]
+) -> Verdict:
+    """Judge the rows by fits without those that are furthest from the model of them all.
+
+    A row that has bent that model has a high T2, and one that has not has a high residual.
+    """
+    worst = _judge(problem, own, units).excess.max(axis=1)
+    has_weight = own.weight[:, 0] > 0
+    cut = _quantile(worst[:, None], has_weight[:, None], 1 - _SUSPECT_SHARE)
+    folds = folds_from_labels(units[None] % _SCREENING_FOLDS)
+    return verdict_without(problem, worst > cut, folds, count, own.n_effective, units)
+
+
+def verdict_without(
+    problem: Problem,
+    suspects: Bool[AnyArray, " n"],
+    folds: Resample,
+    count: int,
+    n_effective: Int[AnyArray, ""],
+    units: Int[np.ndarray, " n"],
+) -> Verdict:
+    """Judge the held rows by fits in which the `suspects` have no weight."""
+    weight = on_host_if_known(problem.sample_weight)
+    weight = namespace(suspects, weight).where(suspects, 0, weight)
+    held = measure(replace(problem, sample_weight=weight), folds, count, n_effective)
+    return _judge(problem, held, units)
+
+
+def gross_outliers(
+    problem: Problem,
+    own: Measured,
+    count: int,
+    units: Int[np.ndarray, " n"],
+    classes: Int[np.ndarray, " n"] | None = None,
+) -> Bool[AnyArray, " n"]:
+    """The few rows that are so far out that no ordinary row is taken for one."""
+    if count_units(problem, units) < LEAST_UNITS:
+        return np.zeros(len(units), bool)
+    excess = first_verdict(problem, own, count, units).excess
+    xp, weight = namespace(excess), own.weight[:, 0]
+    is_gross = (excess[:, :2] > _GROSS_IN_X).any(1) | (excess[:, 2:] > _GROSS_IN_Y).any(1)
+    is_gross = is_gross & (weight > 0)
+    if classes is not None:  # A rare class may lie far from the others.
+        is_gross = is_gross & ~is_typical_of_class(is_gross, classes)
+    # The margin is for the rounding of the weights.
+    return is_gross & (
+        xp.where(is_gross, weight, 0).sum() < 1.001 * _MOST_GROSS_SHARE * weight.sum()
+    )
+
+
+def is_typical_of_class(
+    is_marked: Bool[AnyArray, " n"], classes: Int[np.ndarray, " n"]
+) -> Bool[AnyArray, " n"]:
+    """Whether over half of each row's class is marked."""
+    members = classes[:, None] == np.arange(classes.max() + 1)[None]
+    return (2 * (members & is_marked[:, None]).sum(axis=0) > members.sum(axis=0))[classes]
+
+
+def count_units(problem: Problem, units: Int[np.ndarray, " n"]) -> int:
+    return len(np.unique(units[active_rows(problem)]))
+
+
+def _judge(problem: Problem, measured: Measured, units: Int[np.ndarray, " n"]) -> Verdict:
+    n, _, q = problem.shape
+    xp = namespace(measured.t2)
+    entries = [measured.t2[:, None], measured.spe[:, None], measured.errors / measured.inflation]
+    values = measured.for_each_row(stop_gradient(xp.concatenate(entries, axis=1)), n)
+    weight = stop_gradient(cell_weight(problem))
+    is_known = (weight > 0) & np.isin(np.arange(n), measured.rows)[:, None]
+    values = xp.where(is_known, values, 0)
+
+    # T2 and SPE are judged by their roots, and residuals by their size.
+    roots = values[:, :2].clip(min=0) ** (1 / _ROOT)
+    centre, spread = _bulk(roots, is_known[:, :2], about_zero=False)
+    rounding = xp.stack([0 * measured.spe_rounding, stop_gradient(measured.spe_rounding)])
+    spread = xp.maximum(spread, xp.maximum(_LEAST_SPREAD * centre, rounding ** (1 / _ROOT)))
+    y = xp.where(is_known[:, 2:], stop_gradient(on_host_if_known(problem.y.values)), 0)
+    y = y.astype(values.dtype)
+    y_spread = _quantile(abs(y - _quantile(y, is_known[:, 2:], 0.5)[None]), is_known[:, 2:], 0.5)
+    sd = _bulk(values[:, 2:], is_known[:, 2:], about_zero=True)[1]
+    sd = xp.maximum(sd, epsilon(sd) ** 0.5 * y_spread)
+    residuals = safe_divide(values[:, 2:], sd[None])
+
+    df = np.array(count_units(problem, units) - 1, values.dtype)
+    x_multiple, y_multiple = (
+        student_approximation(df, np.array(level, values.dtype))
+        for level in (1 - 2 * _FALSE_ALARMS, 1 - _FALSE_ALARMS / q)
+    )
+    x_excess = safe_divide(roots - centre[None], x_multiple * spread[None])
+    # Where most values of a target tie, as a class indicator's do, the others are no errors.
+    y_excess = xp.where(y_spread[None] > 0, abs(residuals) / y_multiple, 0)
+    return Verdict(
+        values=xp.concatenate([values[:, :2], residuals], axis=1),
+        limits=xp.concatenate(
+            [(centre + x_multiple * spread) ** _ROOT, xp.where(y_spread > 0, y_multiple, np.inf)]
+        ),
+        excess=xp.where(is_known, xp.concatenate([x_excess, y_excess], axis=1), 0),
+        is_known=is_known,
+    )
+
+
+def _bulk(
+    values: Float[AnyArray, "n k"], is_known: Bool[AnyArray, "n k"], about_zero: bool
+) -> tuple[Float[AnyArray, " k"], Float[AnyArray, " k"]]:
+    """The mean and standard deviation of the values near the median, which outliers cannot move."""
+    xp = namespace(values, is_known)
+    centre = xp.zeros_like(values[0]) if about_zero else _quantile(values, is_known, 0.5)
+    spread = _MAD_TO_SD * _quantile(abs(values - centre[None]), is_known, 0.5)
+    for _ in range(3):  # Medians are noisy, and each round takes back some ordinary rows.
+        is_near = is_known & (abs(values - centre[None]) <= _BULK * spread[None])
+        size = is_near.sum(axis=0, dtype=values.dtype)
+        if not about_zero:
+            centre = safe_divide(xp.where(is_near, values, 0).sum(axis=0), size)
+        relative = safe_divide(xp.where(is_near, values - centre[None], 0), spread[None])
+        spread = spread * safe_sqrt(safe_divide((relative**2).sum(axis=0), size - 1))
+    return centre, spread
+
+
+def _quantile(
+    values: Float[AnyArray, "n k"], is_known: Bool[AnyArray, "n k"], level: float
+) -> Float[AnyArray, " k"]:
+    """The known value in each column that has this share of the others below it."""
+    xp = namespace(values, is_known)
+    size = is_known.sum(axis=0, keepdims=True, dtype=values.dtype)
+    ranked = xp.sort(xp.where(is_known, values, np.inf), axis=0)
+    return xp.where(size > 0, xp.take_along_axis(ranked, (level * size).astype(int), axis=0), 0)[0]
