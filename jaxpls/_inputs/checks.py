@@ -46,7 +46,8 @@ def require_finite(table: Table, missing_advice: str = "", may_lack_columns: boo
         if values.shape[1] > 1:
             require_no_empty(table, 0)
         else:
-            missing_advice += " Leave out rows with no value in any column, such as blank lines."
+            blank = "Leave out rows with no value in any column, such as a file's blank lines."
+            missing_advice = f"{blank} {missing_advice}"
     raise ValueError(f"{_first_of(table, 'a missing', np.isnan(values))}\n{missing_advice}".strip())
 
 

@@ -116,9 +116,24 @@ def positions_of(name: str, wanted: Sequence[str], present: Sequence[str]) -> li
     if absent := [column for column in wanted if column not in position]:
         raise ValueError(
             f"{name} has no column {absent[0]!r} ({len(absent)} of {len(wanted)} are absent). "
-            f"Its columns start with {list(present[:5])}."
+            f"Its columns start with {list(present[:5])}. {_why_absent(absent[0], present)}".strip()
         )
     return [position[column] for column in wanted]
+
+
+def _why_absent(column: str, present: Sequence[str]) -> str:
+    def loosely(name: str) -> str:
+        return name.strip().casefold().removesuffix(".0")
+
+    if alike := [other for other in present if loosely(other) == loosely(column)]:
+        return f"Names must match exactly: rename {alike[0]!r} if it is that column."
+    return _separator_advice(present)
+
+
+def _separator_advice(columns: Sequence[str]) -> str:
+    """A file read with the wrong separator has its whole header as one name."""
+    marks = [mark for mark in ";\t" if len(columns) == 1 and mark in columns[0]]
+    return f"If the file's separator is {marks[0]!r}, read it with that." if marks else ""
 
 
 def _read(name: str, data: Any, wanted: tuple[str, ...] | None, optional: Collection[str]) -> Table:
@@ -214,6 +229,8 @@ def _require_distinct(name: str, columns: Sequence[str]) -> None:
 
 def _read_series(name: str, series: nw.Series) -> Table:
     label = "" if series.name is None else str(series.name)
+    if series.implementation.is_polars() and series.dtype.is_float():
+        return Table(name, series.to_numpy(), (label,) if label else None)
     table = _read_frame(name, series.alias(label or name).to_frame())
     return table._replace(values=table.values[:, 0], columns=(label,) if label else None)
 
@@ -352,11 +369,12 @@ def _names_of_row(
     if len(wanted) > 1:
         return _as_names(series.index, wanted, optional)
     # With one column wanted, it may be that column, and a row number may equal the column's name.
-    is_that_column = label == wanted[0] and series.dtype != object
+    column = next(iter(wanted))
+    is_that_column = label == column and series.dtype != object
     if is_that_column or (not label and series.index.dtype.kind != "O"):
         return None
     present = _as_names(series.index, wanted)
-    return present if present and wanted[0] in present else None
+    return present if present and column in present else None
 
 
 # Cells that are not real numbers.
@@ -391,7 +409,7 @@ def _first_non_number(cells: Shaped[np.ndarray, " k"]) -> int | None:
 
 def _not_a_number(table: Table, position: Sequence[int], cell: Any) -> TypeError:
     kind = "text" if isinstance(cell, str | bytes) else f"a value of type {type(cell).__name__}"
-    advice = (
+    advice = _separator_advice(table.columns or ()) or (
         "If that is a decimal comma, read the file with that as its decimal mark."
         if isinstance(cell, str) and _DECIMAL_COMMA.fullmatch(cell.strip())
         else "Convert the column to numbers, or leave it out."

@@ -47,7 +47,8 @@ class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
     def _read_training(self, X: Any, y: Any, dtypes: Sequence[type]) -> Table:
         """X, of whose columns scikit-learn makes its record."""
         x = read_array("X", X, dtypes, min_rows=2)
-        validate_data(self, X if x.columns else x.values, y, skip_check_array=True)
+        recorded: Any = X if x.columns else x.values
+        validate_data(self, recorded, y, skip_check_array=True)
         return x
 
     def _read_targets(self, y: Any, x: Table, dtypes: Sequence[type]) -> Table:

@@ -109,3 +109,17 @@ def test_short_integers_with_a_null_are_fitted_in_float64(kind):
     assert jaxpls.fit(x, y, 1, missing="skip").coef.dtype == np.float64
     assert read_table("X", x["b"]).values.dtype == np.float64
     assert read_table("X", x.cast({"a": pl.Float32})).values.dtype == np.float32
+
+
+@pytest.mark.parametrize(("name", "given"), [("Fat", "fat "), (900.0, 900), (900, "900.0")])
+def test_a_name_that_nearly_matches_is_pointed_out(name, given):
+    with pytest.raises(ValueError, match=f"no column '{name}'.* rename '{given}'"):
+        jaxpls.fit(frame(["a", name]), Y, 1).predict(frame(["a", given]))
+
+
+def test_a_file_read_with_the_wrong_separator_is_told_so():
+    table = pd.DataFrame({"a;b": ["1;2", "3;5", "4;4"]})
+    with pytest.raises(TypeError, match="separator is ';'"):
+        jaxpls.fit(table, [1, 2, 4], 1)
+    with pytest.raises(ValueError, match="separator is ';'"):
+        jaxpls.fit(frame(["a", "b"]), Y, 1).predict(table)
