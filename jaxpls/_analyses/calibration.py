@@ -168,7 +168,7 @@ def _empirical_limits(
         spe=xp.maximum(found[1], least_spe),
         half_width=safe_sqrt(found[2:]) * unit[0],
         mean_spe=held.mean_spe,
-        lost_multiple=student_approximation(size[0] - 1, confidence),
+        lost_multiple=_lost_multiple(size[0], own.n_effective, confidence),
     )
 
 
@@ -194,8 +194,16 @@ def _textbook_limits(problem: Problem, own: Measured, confidence: Float[AnyArray
         ),
         half_width=student_quantile(spare, level) * np.sqrt(variance),
         mean_spe=own.mean_spe,
-        lost_multiple=student_quantile(n - 1, level),
+        lost_multiple=_lost_multiple(np.array(float(n)), own.n_effective, confidence),
     )
+
+
+def _lost_multiple(
+    n_rows: Float[AnyArray, ""], rank: Int[AnyArray, ""], confidence: Float[AnyArray, ""]
+) -> Float[AnyArray, ""]:
+    """Holes are filled by a regression on `rank` scores, whose training errors are too small."""
+    spare = (n_rows - 1 - rank.astype(n_rows.dtype)).clip(min=2)
+    return student_approximation(spare, confidence) * safe_sqrt((n_rows - 1).clip(min=2) / spare)
 
 
 def _constants_stay(

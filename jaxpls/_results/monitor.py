@@ -105,10 +105,11 @@ class Monitor(Reportable, eqx.Module):
             xp = namespace(t2)
             n_rows = model.n_samples.astype(t2.dtype)[..., None]
             center = xp.asarray(self.model.options.center)[..., None]
-            margin = error_inflation(t2, n_rows, center)[..., None] * self.half_width[..., None, :]
+            margin = self.half_width[..., None, :]
             if lost is not None and self.lost_multiple is not None:
                 hidden = self.lost_multiple[..., None, None] * safe_sqrt(lost.variance)
                 margin = xp.hypot(margin, hidden)
+            margin = margin * error_inflation(t2, n_rows, center)[..., None]
             return self.model._like_y(xp.stack([centre - margin, centre + margin]))
 
         lower, upper = self._on_x(bounds, X, missing, -1 if self.model.y_is_vector else -2)
