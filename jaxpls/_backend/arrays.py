@@ -10,6 +10,7 @@ import jax.core
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PyTree, Shaped
+from numpy import ndarray  # Python cannot cache a look-up in `np`, and these are many.
 
 if TYPE_CHECKING:
     AnyArray: TypeAlias = Array | np.ndarray
@@ -23,7 +24,9 @@ Tree = TypeVar("Tree")
 
 # `isinstance(value, jax.Array)` takes as long as a small product, so these are ruled out first.
 _HOST_TYPES = {np.ndarray, np.float64, np.float32, np.bool_, bool, int, float, type(None)}
-_SHORT_PASS = 8192  # Elements that take no longer than a few calls.
+# For more vectors than this BLAS gains by repacking a matrix, even one that is in the cache.
+_FEW_VECTORS, _CACHED_ELEMENTS = 5, 2**17
+_SMALL_ELEMENTS = 2**13  # A pass over these takes no longer than a few calls.
 
 
 def namespace(*arrays: object) -> Any:
@@ -67,7 +70,11 @@ def epsilon(array: AnyArray) -> float:
 
 def matmul(left: AnyArray, right: AnyArray) -> Any:
     """`left @ right` at full precision."""
-    if type(left) is type(right) is np.ndarray or namespace(left, right) is np:
+    if type(left) is type(right) is ndarray or namespace(left, right) is np:
+        if left.ndim == right.ndim == 2 and left.size + right.size < _SMALL_ELEMENTS:
+            return left.dot(right)  # It starts sooner, but copies what is not contiguous.
+        if left.shape[-1] == 1 < right.ndim <= left.ndim and right.shape[-2] == 1:
+            return left * right  # NumPy has a slow loop of its own for this.
         return left @ right
     # A GPU would round float32 to TF32. Elsewhere "highest" gains nothing, and with JAX 0.12 it
     # makes a CPU's products with a vector six times slower.
@@ -86,23 +93,26 @@ def _narrow_matmul(left: Array, right: Array) -> Array:
 
 
 def vecdot(left: Float[AnyArray, "... k"], right: Float[AnyArray, "... k"]) -> Any:
-    if type(left) is type(right) is np.ndarray:
+    if type(left) is type(right) is ndarray:
         return left.dot(right) if left.ndim == right.ndim == 1 else np.vecdot(left, right)
     return (left * right).sum(axis=-1)
 
 
 def vecmat(vectors: Float[AnyArray, "... m"], matrices: Float[AnyArray, "... m k"]) -> Any:
     """Each vector times its matrix. A matrix that they all share takes one product."""
-    if not (isinstance(vectors, np.ndarray) and isinstance(matrices, np.ndarray)):
+    if type(vectors) is not ndarray or type(matrices) is not ndarray:
         if matrices.ndim == 2:
             return matmul(vectors, matrices)
         return matmul(vectors[..., None, :], matrices)[..., 0, :]
-    if vectors.shape[-1] == 1:  # NumPy has a slow loop of its own for this.
+    is_lone = matrices.ndim == 2 >= vectors.ndim and vectors.size == len(matrices)
+    if is_lone and matrices.flags.forc:
+        return vectors.dot(matrices)
+    if vectors.shape[-1] == 1:
         return vectors * matrices[..., 0, :]
     if matrices.ndim > 2:
         return np.vecmat(vectors, matrices)
-    if vectors.ndim == 1 and matrices.flags.forc:
-        return vectors.dot(matrices)
+    if vectors.size <= _FEW_VECTORS * len(matrices) and matrices.size <= _CACHED_ELEMENTS:
+        return np.vecmat(vectors, matrices)
     if vectors.ndim <= 2:
         return vectors @ matrices
     leading = vectors.shape[:-1]
@@ -112,7 +122,7 @@ def vecmat(vectors: Float[AnyArray, "... m"], matrices: Float[AnyArray, "... m k
 
 def matvec(matrices: Float[AnyArray, "... m k"], vectors: Float[AnyArray, "... k"]) -> Any:
     """Each matrix times its vector. A matrix that they all share takes one product."""
-    if not (isinstance(vectors, np.ndarray) and isinstance(matrices, np.ndarray)):
+    if type(vectors) is not ndarray or type(matrices) is not ndarray:
         if vectors.ndim == 1:
             return matmul(matrices, vectors)
         if matrices.ndim > 2:
@@ -121,7 +131,7 @@ def matvec(matrices: Float[AnyArray, "... m k"], vectors: Float[AnyArray, "... k
         return matrices.dot(vectors)
     elif matrices.ndim > 2 or vectors.ndim == 1:
         return np.matvec(matrices, vectors)
-    elif vectors.ndim == 2 and 8 * len(vectors) < len(matrices):
+    elif vectors.ndim == 2 and matrices.size > max(8 * vectors.size, _CACHED_ELEMENTS):
         return np.ascontiguousarray((matrices @ vectors.T).T)  # BLAS is faster this way round.
     return vecmat(vectors, matrices.T)
 
@@ -131,24 +141,33 @@ def times(rows: Float[AnyArray, "... a m"], matrices: Float[AnyArray, "... m k"]
     return vecmat(rows, matrices) if matrices.ndim == 2 else matmul(rows, matrices)
 
 
+def row_products(rows: Float[AnyArray, "... k m"]) -> Any:
+    """`rows @ rows.mT`."""
+    if type(rows) is ndarray and rows.shape[-2] <= _FEW_VECTORS:
+        return np.vecdot(rows[..., None, :], rows[..., None, :, :])
+    return matmul(rows, rows.mT)
+
+
 def outer(left: Float[AnyArray, "... m"], right: Float[AnyArray, "... k"]) -> Any:
-    if type(right) is type(left) is np.ndarray and right.size * left.shape[-1] > _SHORT_PASS:
-        return np.einsum("...m,...k->...mk", left, right)  # Faster than broadcasting.
     return left[..., :, None] * right[..., None, :]
+
+
+def scaled(vectors: Float[AnyArray, "... k"], factors: Float[AnyArray, "..."]) -> Any:
+    """Each vector times its factor."""
+    return vectors * (factors[..., None] if factors.ndim else factors)
 
 
 def subtract_into(values: AnyArray, temporary: AnyArray) -> Any:
     """`values - temporary`. NumPy writes it over `temporary`, which is still in the cache."""
-    if type(temporary) is not np.ndarray or type(values) is not np.ndarray:
-        return values - temporary
-    if values.shape == temporary.shape and values.dtype == temporary.dtype:
+    is_large = type(temporary) is type(values) is ndarray and values.size > _SMALL_ELEMENTS
+    if is_large and values.shape == temporary.shape and values.dtype == temporary.dtype:
         return np.subtract(values, temporary, temporary)
     return values - temporary
 
 
 def in_order(product: Tree) -> Tree:
     """To save a transpose, XLA would swap the sides of a product, and repack the large one."""
-    return product if namespace(product) is np else jax.lax.optimization_barrier(product)
+    return product if type(product) is ndarray else jax.lax.optimization_barrier(product)
 
 
 # Division and roots whose derivatives stay finite.
@@ -167,16 +186,16 @@ def reciprocal(value: AnyArray, floor: AnyArray | float = 0.0) -> Any:
     """1 / `value` where that is above `floor`, which is not negative, and zero elsewhere."""
     above = value > floor
     if type(above) is np.bool_:
-        return 1 / value if above else 0 * value
-    if type(above) is np.ndarray:
-        return above / (value + ~above)
+        return 1.0 / value if above else 0 * value
+    if type(above) is ndarray:
+        return 1 / value if np.count_nonzero(above) == above.size else above / (value + ~above)
     return jnp.where(above, 1 / jnp.where(above, value, 1), 0)
 
 
 def inverse_sqrt(value: AnyArray) -> Any:
     """1 / sqrt(`value`) for a sum of squares, and zero where that is zero."""
     if type(value) in _HOST_TYPES:
-        return np.sqrt(reciprocal(value))
+        return reciprocal(value) ** 0.5
     positive = value > 0
     return jnp.where(positive, jax.lax.rsqrt(jnp.where(positive, value, 1)), 0)
 
@@ -184,7 +203,7 @@ def inverse_sqrt(value: AnyArray) -> Any:
 def safe_sqrt(value: AnyArray | float) -> Any:
     """Square root, giving zero and a finite derivative where `value` is not positive."""
     if namespace(value) is np:
-        return np.sqrt(np.maximum(value, 0))
+        return np.sqrt(np.maximum(value, 0.0))
     zero = value <= 0
     return jnp.where(zero, 0, jnp.sqrt(jnp.where(zero, 1, value)))
 
@@ -194,8 +213,8 @@ def safe_sqrt(value: AnyArray | float) -> Any:
 
 def choose(flag: Flag, if_true: Any, if_false: Any) -> Any:
     """`where`, which costs nothing if `flag` is known to hold everywhere. It may not broadcast."""
-    if flag is True or flag is False:
-        return if_true if flag else if_false
+    if flag is False:
+        return if_false
     if holds_everywhere(flag):
         return if_true
     return namespace(flag, if_true, if_false).where(flag, if_true, if_false)
@@ -203,7 +222,7 @@ def choose(flag: Flag, if_true: Any, if_false: Any) -> Any:
 
 def holds_everywhere(flag: Flag) -> bool:
     """Whether `flag` is all true, and that is known without waiting for a device or a trace."""
-    if type(flag) is np.ndarray:
+    if type(flag) is ndarray:
         return np.count_nonzero(flag) == flag.size
     return type(flag) in _HOST_TYPES and bool(flag)
 
@@ -228,6 +247,8 @@ def take_last(values: Shaped[AnyArray, "... n"], places: Int[AnyArray, "... h"])
         return values[..., places]
     if values.ndim == 1:
         return values[places]
+    if values.ndim == places.ndim == 2 and type(values) is type(places) is ndarray:
+        return values[np.arange(len(values))[:, None], places]
     rank = max(values.ndim, places.ndim)
     values, places = (part[(None,) * (rank - part.ndim)] for part in (values, places))
     return namespace(values, places).take_along_axis(values, places, axis=-1)

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int, PyTree
+from numpy import ndarray
 
 from .arrays import AnyArray, Flag, Tree, namespace
 
@@ -52,7 +53,7 @@ def if_any(flag: Flag, compute: Callable[[], Tree], otherwise: Tree) -> Tree:
 
 def with_row(rows: AnyArray, index: Index, row: AnyArray) -> Any:
     """`rows`, with `row` at `index` on the axis before those of the row. NumPy writes in place."""
-    if type(rows) is np.ndarray:
+    if type(rows) is ndarray:
         rows[..., index, :] = row
         return rows
     return (
@@ -64,7 +65,7 @@ def with_row(rows: AnyArray, index: Index, row: AnyArray) -> Any:
 
 def with_entry(values: AnyArray, index: Index, value: AnyArray | Flag) -> Any:
     """`values`, with `value` at `index` on the last axis. NumPy writes in place."""
-    if type(values) is np.ndarray:
+    if type(values) is ndarray:
         values[..., index] = value
         return values
     return jnp.where(np.arange(values.shape[-1], dtype=np.int32) == index, value, values)
@@ -72,7 +73,7 @@ def with_entry(values: AnyArray, index: Index, value: AnyArray | Flag) -> Any:
 
 def rows_before(rows: AnyArray, index: Index) -> Any:
     """The rows that a loop has filled. JAX needs fixed shapes, and keeps the zeros after them."""
-    return rows[..., :index, :] if type(rows) is np.ndarray else rows
+    return rows[..., :index, :] if type(rows) is ndarray else rows
 
 
 @jax.custom_batching.custom_vmap

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 from jaxtyping import PyTree
+from numpy import ndarray
 
 from .arrays import is_traced, namespace
 
@@ -46,7 +47,7 @@ def compiled_for_jax(function: Function) -> Function:
 
     @wraps(function)
     def call(*arguments: PyTree, **keywords: PyTree) -> Any:
-        is_host = arguments and type(arguments[0]) is np.ndarray
+        is_host = arguments and type(arguments[0]) is ndarray
         if is_host or namespace(*arguments) is np or is_traced(arguments, keywords):
             return function(*arguments, **keywords)
         return call_compiled(function, *arguments, **keywords)

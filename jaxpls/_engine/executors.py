@@ -27,12 +27,15 @@ from .planning import Plan
 
 _ONE_FIT = Resample(np.zeros((), np.int32))
 _MOST_FOLDED_ELEMENTS = 2**13
+# When NumPy broadcasts, it copies rows that are shorter than its buffer, at twice the cost.
+_BUFFER_SIZE = 256
 
 
 def run_eagerly(job: Job, plan: Plan, data: Dataset) -> PyTree:
     """From Python, so that a fallback is computed, or compiled, only if it is needed."""
     on_route = partial(_on_numpy if plan.device is None else _compiled, job, plan, data)
     with np.errstate(all="ignore"):  # Bad values give NaN quietly, as they do in JAX.
+        np.setbufsize(_BUFFER_SIZE)  # `errstate` puts it back.
         return _as_summary(_fit_with_fallbacks(job, plan.routes, on_route, job.resamples))
 
 

@@ -31,14 +31,16 @@ def assemble_estimates(fit: Fit) -> Estimates:
             rotations=(sign * factors.rotations).mT,
             score_sd=safe_sqrt(factors.variance) * (score_size * ddof_factor),
         )
-        explained = (factors.loadings * reciprocal(columns.rms)[..., None, :]) ** 2
+        explained = factors.loadings * reciprocal(columns.rms)[..., None, :]
+        explained *= explained
+        explained *= block.score_variance_per_column(factors)
         return FittedBlock(
             mean=columns.mean,
             scale=columns.scale,
             weight=columns.weight,
             spread=columns.rms * (columns.largest_rms * ddof_factor),
             side=side,
-            explained=(explained * block.score_variance_per_column(factors)).mT,
+            explained=explained.mT,
             observed_share=block.observed_share(),
         )
 

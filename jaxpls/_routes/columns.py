@@ -9,13 +9,14 @@ from .._backend.arrays import (
     AnyArray,
     Flag,
     choose,
+    epsilon,
     holds_everywhere,
     limits,
     namespace,
     safe_sqrt,
     stop_gradient,
 )
-from ..kernels._scaling import to_power
+from ..kernels._scaling import is_in_range, to_power
 from .dataset import Stored
 
 # Products with a column are off by about this many rounding steps of its terms.
@@ -123,13 +124,12 @@ def _has_digits(
     moments: ColumnMoments, variance: AnyArray, level: AnyArray, cancellation_limit: float
 ) -> Bool[AnyArray, "..."]:
     """Whether no variance has cancelled, and no square has left the range of its type."""
-    xp, (eps, tiny, largest) = namespace(variance), limits(variance.dtype)
     terms = moments.largest_term
-    is_sound = (terms <= cancellation_limit * variance) & (terms > tiny / eps)
-    in_range = terms.max(axis=-1) < largest * eps**2
+    is_sound = (terms <= cancellation_limit * variance) & is_in_range(terms)
     if holds_everywhere(is_sound):
-        return in_range
+        return True
     # A constant column has no variance to lose.
-    is_constant = terms <= xp.where(moments.mean == 0, 0, (eps * level) ** 2)
-    underflows = (terms <= tiny / eps) & (moments.mean != 0)
-    return in_range & (is_sound | (is_constant & ~underflows)).all(axis=-1)
+    is_constant = is_in_range(terms) & (terms <= (epsilon(terms) * level) ** 2)
+    return (is_sound | namespace(terms).where(moments.mean == 0, terms == 0, is_constant)).all(
+        axis=-1
+    )

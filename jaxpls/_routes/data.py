@@ -25,6 +25,7 @@ from .._backend.arrays import (
     matvec,
     namespace,
     reciprocal,
+    scaled,
     stop_gradient,
     times,
     vecdot,
@@ -32,7 +33,7 @@ from .._backend.arrays import (
 )
 from .._backend.chunks import Pooled, over_last_axis
 from .._backend.loops import EVERY_ROW, Index, if_any, rows_before, with_row
-from ..kernels._scaling import in_safe_units
+from ..kernels._scaling import center_exactly, in_safe_units
 from .columns import ColumnMoments, Scaling, describe_columns
 from .dataset import Dataset, Stored, shifted
 from .resample import Resample, Rows
@@ -83,7 +84,7 @@ class DataBlock(Block):
         def room(*shape: int, is_kept: bool = True) -> AnyArray | Absent:
             return xp.zeros((*leading, *shape), dtype) if is_kept else None
 
-        mean_row = choose(self.is_centred, xp.ones(n, dtype), xp.zeros(n, dtype))
+        mean_row = xp.asarray(self.is_centred, dtype)[None]
         return Factor(
             weights=room(count, p, is_kept=self.keeps.weights),
             loadings=room(count, p, is_kept=self.keeps.loadings and self.keeps.loadings_in_loop),
@@ -96,12 +97,13 @@ class DataBlock(Block):
 
     def extract(self, earlier: Factor, index: Index, weights: Float[AnyArray, "... p"]) -> Factor:
         undeflated = self.scores(weights)
-        scores, overlap = _regress_out(undeflated, earlier, index + 1)
+        basis = _with_regressors(earlier, index + 1)
+        scores, overlap = _regress_out(undeflated, *basis)
         # The second pass removes the rounding error of the first.
-        scores, correction = _regress_out(scores, earlier, index + 1)
+        scores, correction = _regress_out(scores, *basis)
         weighted = scores * self.row_weight
         variance = vecdot(weighted, scores)
-        regressors = weighted * reciprocal(variance, self.floor)[..., None]
+        regressors = scaled(weighted, reciprocal(variance, self.floor))
         loadings = self.products_with(regressors) if self.keeps.loadings_in_loop else None
         rotation = None
         if earlier.rotations is not None:
@@ -116,9 +118,8 @@ class DataBlock(Block):
         loadings = factors.loadings
         if loadings is None and self.keeps.loadings:
             loadings = self.products_with_each(factors.regressors[..., 1:, :])
-        return factors._replace(
-            loadings=loadings, scores=factors.scores[..., 1:, :], regressors=None
-        )
+        scores = factors.scores[..., 1:, :]
+        return factors._replace(loadings=loadings, scores=scores, regressors=None)
 
     def scores(self, weights: Float[AnyArray, "... p"]) -> Float[AnyArray, "... n"]:
         """The working block times `weights`, give or take a constant if it is centred."""
@@ -191,12 +192,21 @@ class DataBlock(Block):
         return basis, matmul(scores * self.row_weight[..., None, :], scores.mT)
 
 
+def _with_regressors(
+    factors: Factor, n_rows: Index
+) -> tuple[Float[AnyArray, "... a n"], Float[AnyArray, "... a n"]]:
+    """The mean and the scores so far, and their regressors."""
+    return rows_before(factors.scores, n_rows), rows_before(factors.regressors, n_rows)
+
+
 def _regress_out(
-    vector: Float[AnyArray, "... n"], earlier: Factor, n_rows: Index
+    vector: Float[AnyArray, "... n"],
+    scores: Float[AnyArray, "... a n"],
+    regressors: Float[AnyArray, "... a n"],
 ) -> tuple[Float[AnyArray, "... n"], Float[AnyArray, "... a"]]:
-    """Regress on the mean and the earlier scores. Returns the residual and the coefficients."""
-    overlap = matvec(rows_before(earlier.regressors, n_rows), vector)
-    return vector - vecmat(overlap, rows_before(earlier.scores, n_rows)), overlap
+    """Regress on `scores`. Returns the residual and the coefficients."""
+    overlap = matvec(regressors, vector)
+    return vector - vecmat(overlap, scores), overlap
 
 
 @dataclass(slots=True)
@@ -224,7 +234,7 @@ class DataTrainingSet(TrainingSet):
         self, remainder: Remainder, x: Factor
     ) -> tuple[Float[AnyArray, "... q"], Float[AnyArray, "... q"]]:
         loadings = matvec(remainder.y, x.regressors)
-        return loadings, loadings * x.variance[..., None]
+        return loadings, scaled(loadings, x.variance)
 
     def deflate(
         self,
@@ -238,7 +248,7 @@ class DataTrainingSet(TrainingSet):
 
         def afresh() -> Remainder:
             # Regressing on all scores again removes rounding, and in mode A deflates X.
-            scores, regressors = (rows_before(rows, n_found + 1) for rows in x_factors[4:6])
+            scores, regressors = _with_regressors(x_factors, n_found + 1)
             fitted = matmul(matmul(residual, regressors.mT), scores)
             cleaned = self._afresh(residual - fitted)
             return cleaned if y.regressors is None else cleaned._replace(y=residual)
@@ -256,8 +266,8 @@ class DataTrainingSet(TrainingSet):
 
 
 def _sum_of_squares(cross: Float[AnyArray, "... q p"]) -> Float[AnyArray, "..."]:
-    cross = stop_gradient(cross)
-    return vecdot(cross, cross).sum(axis=-1)
+    entries = stop_gradient(cross).reshape(*cross.shape[:-2], -1)
+    return vecdot(entries, entries)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -321,7 +331,7 @@ class DataRoute(Route):
 
 @dataclass(frozen=True, kw_only=True)
 class PrivateDataRoute(DataRoute):
-    """Each resample standardises its own copy. Nothing cancels, so this is the last resort."""
+    """Each resample centres its own copy. Nothing cancels, so this is the last resort."""
 
     def share(self, data: Dataset, resamples: Resample | Absent) -> PyTree:
         return None
@@ -329,19 +339,16 @@ class PrivateDataRoute(DataRoute):
     def stored(
         self, data: Dataset, shared: PyTree, resample: Resample, share: AnyArray
     ) -> tuple[Stored, Stored]:
-        x, y = (
-            block.astype(share.dtype, copy=False) for block in (data.x, resample.reordered(data.y))
-        )
-        return Stored(*kernels.standardize(x, True, share)), Stored(
-            *kernels.standardize(y, True, share)
-        )
+        def store(block: AnyArray) -> Stored:
+            return Stored(*center_exactly(block.astype(share.dtype, copy=False), share))
+
+        return store(data.x), store(resample.reordered(data.y))
 
     def block(
         self, stored: Stored, share: AnyArray, n_rows: AnyArray, scaling: Scaling, keeps: Keeps
     ) -> DataBlock:
-        # Whatever the data, this is (n - 1) / n, or 0 for a constant column.
-        mean_square = stop_gradient(vecmat(share, stored.values * stored.values))
-        zeros = namespace(share).zeros_like(mean_square)
+        mean_square = vecmat(share, stored.values * stored.values)
+        zeros = namespace(share).zeros(mean_square.shape, share.dtype)
         moments = ColumnMoments(zeros, mean_square, mean_square, n_rows[..., None])
         columns = describe_columns(stored, moments, scaling, None, self.input_eps)
         return DataBlock(stored, columns, share, n_rows, scaling.center, keeps)

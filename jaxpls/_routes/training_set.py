@@ -9,7 +9,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
 from jaxtyping import Float, PyTree
 
 from .. import kernels
@@ -63,7 +62,7 @@ def leading_pair(
 ) -> tuple[Float[AnyArray, "... p"], Float[AnyArray, "... q"]]:
     """The X and Y weights. The sign rule is applied later, to all components at once."""
     # Working blocks have unit size, so only float32 can underflow.
-    return kernels.svd_weights(cross.mT, signed=False, rescale=cross.dtype != np.float64)
+    return kernels.svd_weights(cross.mT, signed=False, rescale=cross.dtype.itemsize < 8)
 
 
 @dataclass(slots=True)

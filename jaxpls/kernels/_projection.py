@@ -2,7 +2,16 @@
 
 from jaxtyping import Float
 
-from .._backend.arrays import AnyArray, matvec, outer, reciprocal, subtract_into, vecdot, vecmat
+from .._backend.arrays import (
+    AnyArray,
+    matvec,
+    outer,
+    reciprocal,
+    scaled,
+    subtract_into,
+    vecdot,
+    vecmat,
+)
 from .._backend.programs import compiled_for_jax
 
 
@@ -22,7 +31,7 @@ def loadings(
 ) -> Float[AnyArray, "... p"]:
     """Regress each column of `block` on `scores`. Zero scores give zero loadings."""
     weighted = scores if row_weight is None else row_weight * scores
-    return vecmat(weighted, block) * reciprocal(vecdot(weighted, scores))[..., None]
+    return scaled(vecmat(weighted, block), reciprocal(vecdot(weighted, scores)))
 
 
 @compiled_for_jax

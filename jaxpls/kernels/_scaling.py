@@ -22,8 +22,7 @@ def center(
     block: Float[AnyArray, "... n p"], row_weight: Float[AnyArray, "... n"] | None = None
 ) -> tuple[Float[AnyArray, "... n p"], Float[AnyArray, "... p"]]:
     """Subtract each column's weighted mean. Returns the centred block and the means."""
-    mean = vecmat(_shares(block, row_weight), block)
-    return block - mean[..., None, :], mean
+    return _center(block, _shares(block, row_weight))
 
 
 @compiled_for_jax
@@ -51,28 +50,42 @@ def standardize(
     """Centre and scale (ddof 1). Returns the new block, the means and the divisors."""
     share = _shares(block, row_weight)
     n_rows = (share > 0).sum(axis=-1, keepdims=True, dtype=share.dtype)
-    rough, rough_mean = center(block, share)
-
-    def refine(rough: AnyArray) -> tuple[AnyArray, AnyArray, AnyArray]:
-        """A second round of centring removes the rounding of the first."""
-        centred, remainder = center(rough, share)
-        return centred, remainder, vecmat(share, centred * centred)
-
     with np.errstate(all="ignore"):
-        found, unit = refine(rough) if namespace(rough) is np else None, 1
-    if found is None or not _is_in_range(found[2]):
-        rough, unit = in_safe_units(rough, rough_mean, share)
-        found = refine(rough)
-    centred, remainder, variance = found
-    mean, sd = rough_mean + unit * remainder, unit * safe_sqrt(variance * (n_rows / (n_rows - 1)))
-    varies = ~is_constant(mean, sd)
-    scale = to_power(choose(varies, sd, 1), power)
-    return centred * choose(varies, unit / scale, 0)[..., None, :], mean, scale
+        centred, mean, unit = center_exactly(block, share)
+    unit = 1 if unit is None else unit
+    sd = unit * safe_sqrt(vecmat(share, centred * centred) * (n_rows / (n_rows - 1)))
+    scale = column_scale(mean, sd, power)
+    return centred * choose(~is_constant(mean, sd), unit / scale, 0)[..., None, :], mean, scale
 
 
-def _is_in_range(variance: Float[AnyArray, "... p"]) -> bool:
-    eps, tiny, largest = limits(variance.dtype)
-    return holds_everywhere((variance > tiny / eps) & (variance < largest))
+def center_exactly(
+    block: Float[AnyArray, "... n p"], share: Float[AnyArray, "... n"]
+) -> tuple[Float[AnyArray, "... n p"], Float[AnyArray, "... p"], Float[AnyArray, "... p"] | None]:
+    """The centred block, the means, and the unit that it is in, if its squares needed one.
+
+    A second round of centring removes the rounding of the first.
+    """
+    rough, mean = _center(block, share)
+    if namespace(rough) is np:
+        centred, remainder = _center(rough, share)
+        if holds_everywhere(is_in_range(vecmat(share, centred * centred))):
+            return centred, mean + remainder, None
+    rough, unit = in_safe_units(rough, mean, share)
+    centred, remainder = _center(rough, share)
+    return centred, mean + unit * remainder, unit
+
+
+def _center(
+    block: Float[AnyArray, "... n p"], share: Float[AnyArray, "... n"]
+) -> tuple[Float[AnyArray, "... n p"], Float[AnyArray, "... p"]]:
+    mean = vecmat(share, block)
+    return block - mean[..., None, :], mean
+
+
+def is_in_range(mean_square: Float[AnyArray, "... p"]) -> Bool[AnyArray, "... p"]:
+    """Whether squares of this size keep their digits, and leave room to be summed."""
+    eps, tiny, largest = limits(mean_square.dtype)
+    return (mean_square > tiny / eps) & (mean_square < largest * eps**2)
 
 
 def in_safe_units(
@@ -91,9 +104,11 @@ def in_safe_units(
 
 
 def to_power(sd: Float[AnyArray, "... p"], power: ArrayLike) -> Float[AnyArray, "... p"]:
+    if power is True:
+        return sd
     xp = namespace(sd, power)
-    if power is True or power is False:
-        return sd if power else xp.ones_like(sd)
+    if power is False:
+        return xp.ones_like(sd)
     each = xp.asarray(power)[..., None]
     # A choice is far cheaper than a general power.
     return xp.where(each, sd, 1) if each.dtype == np.bool_ else sd ** each.astype(sd.dtype)

@@ -5,10 +5,12 @@ from jaxtyping import Float
 from .._backend.arrays import (
     AnyArray,
     inverse_sqrt,
-    matmul,
     namespace,
     reciprocal,
+    row_products,
+    scaled,
     stop_gradient,
+    take_last,
     vecdot,
     vecmat,
 )
@@ -36,8 +38,8 @@ def svd_weights(
     x_weights, y_weights = _leading_pair(cross.mT) if q <= p else _leading_pair(cross)[::-1]
     if not signed:
         return x_weights, y_weights
-    sign = weight_sign(x_weights)[..., None]
-    return sign * x_weights, sign * y_weights
+    sign = weight_sign(x_weights)
+    return scaled(x_weights, sign), scaled(y_weights, sign)
 
 
 def singular_pair(
@@ -50,10 +52,8 @@ def singular_pair(
 @compiled_for_jax
 def weight_sign(weights: Float[AnyArray, "*components p"]) -> Float[AnyArray, "*components"]:
     """The sign rule: the factor, 1 or -1, that makes the largest weight positive."""
-    xp = namespace(weights)
-    high, low = weights.max(axis=-1), -weights.min(axis=-1)
-    first_is_low = weights.argmin(axis=-1) < weights.argmax(axis=-1)  # It decides a tie.
-    return 1 - 2 * xp.asarray((low > high) | ((low == high) & first_is_low), weights.dtype)
+    largest = take_last(weights, abs(weights).argmax(axis=-1, keepdims=True))[..., 0]
+    return 1 - 2 * namespace(weights).asarray(largest < 0, weights.dtype)
 
 
 def _leading_pair(
@@ -62,7 +62,7 @@ def _leading_pair(
     """From the smaller of the two Gram matrices."""
     if rows.shape[-2] == 1:
         return _to_unit_length(rows[..., 0, :]), stop_gradient(rows[..., 0]) ** 0
-    short = leading_eigenvector(matmul(rows, rows.mT))
+    short = leading_eigenvector(row_products(rows))
     return _to_unit_length(vecmat(short, rows)), short
 
 
@@ -72,4 +72,4 @@ def _rescale(array: AnyArray, axis: int | tuple[int, ...]) -> AnyArray:
 
 
 def _to_unit_length(vector: Float[AnyArray, "... k"]) -> Float[AnyArray, "... k"]:
-    return vector * inverse_sqrt(vecdot(vector, vector))[..., None]
+    return scaled(vector, inverse_sqrt(vecdot(vector, vector)))
