@@ -1,11 +1,11 @@
-"""How often each rule finds components in noise, and how often in data that has some."""
+"""How often each rule finds components, and how often a classifier disowns new rows."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from jaxpls import select_classifier, select_n_components
+import jaxpls
+from jaxpls._results.rules import RULES, Sampling
 
 from ..tables import print_heading, print_row
 from .designs import DESIGNS, Design, Sample
@@ -21,6 +21,7 @@ NOMINAL = {
     "randomization": 0.01,
     "classes, 1se": 0.25,
     "classes, min": None,
+    "belongs": 0.10,  # Two limits at 95%.
 }
 MORE_DESIGNS = {
     "six samples in replicate": Design((8,) * 6),
@@ -35,34 +36,40 @@ MORE_DESIGNS = {
 
 def main(runs: int) -> list[Rate]:
     note = (
-        "The share of runs that choose a component: on noise, and at an effect of "
-        f"{EFFECT}. A rate over nominal by three standard errors is marked."
+        f"The share of runs that choose a component: on noise / at an effect of {EFFECT}. For "
+        "belongs, the share of rows disowned: new rows / the same with each column shuffled."
     )
     print_heading("Selection rules", note, ["Design", *NOMINAL])
     rates = []
     for name, design in (DESIGNS | MORE_DESIGNS).items():
+        errors, detections = np.stack([outcomes(design, run) for run in range(runs)], axis=-1)
         cells = []
-        for rule, nominal in NOMINAL.items():
-            found = (finds_components(design.samples(runs, effect), rule) for effect in (0, EFFECT))
-            rate = Rate(name, rule, nominal or 1, *found)
-            mark = " OVER" if rate.is_over else ""
-            cells.append(f"{rate.rate:.3f}{mark} / {np.mean(rate.detections):.2f}")
+        for (what, nominal), *found in zip(NOMINAL.items(), errors, detections, strict=True):
+            rate = Rate(name, what, nominal or 1, *found)
+            cells.append(f"{rate.rate:.3f}{' OVER' * rate.is_over} / {found[1].mean():.2f}")
             rates += [rate] if nominal else []
         print_row([name, *cells])
     return rates
 
 
-def finds_components(samples: Iterable[Sample], rule: str) -> list[bool]:
-    kind, _, rule = rule.rpartition(", ")
-    choices = (
-        (select_classifier if kind else select_n_components)(
-            sample.X,
-            sample.labels if kind else sample.y,
-            MAX_COMPONENTS,
-            rule=rule,
-            random_state=run,
-            **sample.arguments,
-        )
-        for run, sample in enumerate(samples)
-    )
-    return [choice.n_components > 0 for choice in choices]
+def outcomes(design: Design, run: int) -> np.ndarray:
+    """For each of `NOMINAL`: whether it erred, and whether it found what is there."""
+    rng = np.random.default_rng(run)
+    noise, signal, new = (design.draw(rng, effect) for effect in (0, EFFECT, EFFECT))
+    errors, _ = finds_components(noise, run)
+    detections, classifier = finds_components(signal, run)
+    weight = new.options.get("sample_weight")
+    for found, rows in (errors, new.X), (detections, rng.permuted(new.X, axis=0)):
+        found.append(np.average(~classifier.belongs(rows), weights=weight))
+    return np.array([errors, detections], float)
+
+
+def finds_components(sample: Sample, run: int) -> tuple[list, jaxpls.Classifier]:
+    arguments = {"max_components": MAX_COMPONENTS, "random_state": run, **sample.arguments}
+    regression = jaxpls.select_n_components(sample.X, sample.y, rule="randomization", **arguments)
+    classes = jaxpls.select_classifier(sample.X, sample.labels, **arguments)
+    # The other rules read the same curves, and resample nothing.
+    sampling = Sampling(run, sample.units, sample.units.max() + 1)
+    counts = [RULES[rule](regression.cv, sampling) for rule in ("1se", "min", "q2_increment")]
+    counts += [regression.n_components, classes.n_components, RULES["min"](classes.cv, sampling)]
+    return [count > 0 for count in counts], classes.model

@@ -1,23 +1,33 @@
 """Fit a classifier, cross-validate it, and choose its component count."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, Literal, Unpack
 
-from .._backend.arrays import AnyArray
+import jax
+import numpy as np
+from jaxtyping import Float, Int
+
+from .._backend.arrays import AnyArray, is_traced, namespace, sum_by_label
+from .._inputs.arguments import read_confidence, read_units
 from .._inputs.checks import require_memory
 from .._inputs.classes import ClassProblem, read_class_problem
 from .._inputs.coding import class_scores
 from .._inputs.options import Options
-from .._inputs.schemes import default_repeats, read_bands
-from .._resampling.bands import Bands
+from .._inputs.schemes import default_repeats, read_bands, read_folds
+from .._resampling.bands import Bands, as_bands
 from .._results.class_cv_result import ClassCVResult, ClassSelection
 from .._results.classifier import Classifier
 from .._results.model import PLSModel
 from .._results.probabilities import fit_sharpness
-from .._routes.resample import Resample
+from .._routes.resample import Resample, n_covering
+from .calibration import held_out_limits
 from .cross_validation import cross_validate_problem
 from .fit import fit_problem
 from .selection import require_rule, select
+
+DEFAULT_CONFIDENCE = 0.95
+_FOLDS_FOR_LIMITS = 5
+_LEAST_CLASS_SHARE = 1e-3  # Keeps the level of a limit below 1 in float32.
 
 
 def fit_classifier(
@@ -26,6 +36,7 @@ def fit_classifier(
     n_components: int,
     *,
     balanced: bool = False,
+    confidence: Any = DEFAULT_CONFIDENCE,
     cv: Any = 5,
     n_repeats: int = 1,
     groups: Any = None,
@@ -40,16 +51,19 @@ def fit_classifier(
         n_components: How many components to find.
         balanced: Reweight the rows so that every class counts the same. Without it, a rare class
             is seldom predicted unless it stands well apart.
-        cv: With `n_repeats`, `groups` and `random_state`, the folds whose held-out scores the
-            probabilities are fitted on. See `cross_validate_classifier`. They do not affect the
-            predicted labels.
+        confidence: The least share of each class's new rows that each limit of `belongs` should hold.
+        cv: With `n_repeats`, `groups` and `random_state`, the folds whose held-out rows give the
+            probabilities and the limits. See `cross_validate_classifier`. They do not affect
+            which class is nearest.
         **options: See `Options`. Any method that is built to predict will do.
     """
     task = read_class_problem(X, labels, options, balanced)
+    confidence = read_confidence(confidence, task.problem.dtype)
     count = task.problem.read_components("n_components", n_components)
     folds = read_bands(task.problem, cv, n_repeats, groups, random_state, task.codes)
     result = cross_validate_classes(task, folds, count)
-    return _with_probabilities(task, fit_problem(task.problem, count), result, count)
+    classifier = _with_probabilities(task, fit_problem(task.problem, count), result, count)
+    return with_limits(classifier, task, folds, read_units(task.problem, groups, cv), confidence)
 
 
 def cross_validate_classifier(
@@ -86,6 +100,7 @@ def select_classifier(
     groups: Any = None,
     random_state: Any = 0,
     rule: Literal["1se", "min"] = "1se",
+    confidence: Any = DEFAULT_CONFIDENCE,
     **options: Unpack[Options],
 ) -> ClassSelection:
     """Choose the component count by balanced error, and fit that classifier on all rows.
@@ -96,14 +111,19 @@ def select_classifier(
         rule: "1se", the fewest components within one standard error of the best, or "min", the
             best. "1se" chooses 0 unless the best is clearly better than guessing, and "min" only
             if it is no better at all.
+        confidence: As in `fit_classifier`.
     """
     require_rule(rule, ("1se", "min"), "For class errors, ")
     task = read_class_problem(X, labels, options, balanced)
+    confidence = read_confidence(confidence, task.problem.dtype)
     n_repeats = default_repeats(cv, n_repeats)
     folds = read_bands(task.problem, cv, n_repeats, groups, random_state, task.codes)
     result = cross_validate_classes(task, folds, max_components)
     choice = select(task.problem, folds, result, rule)
     classifier = _with_probabilities(task, choice.model, result, choice.n_components)
+    if not is_traced(choice.n_components):
+        units = read_units(task.problem, groups, cv)
+        classifier = with_limits(classifier, task, folds, units, confidence)
     return ClassSelection(choice.n_components, classifier, result, rule, choice.could_try_more)
 
 
@@ -129,3 +149,32 @@ def _with_probabilities(
         scores = class_scores(result._held_targets[:, count])
         sharpness = fit_sharpness(scores, result._held_members)
         return Classifier(model, sharpness, result.confusion[count], task.classes)
+
+
+def with_limits(
+    classifier: Classifier,
+    task: ClassProblem,
+    folds: Resample | Bands,
+    units: Int[np.ndarray, " n"],
+    confidence: Float[AnyArray, ""] | float = DEFAULT_CONFIDENCE,
+) -> Classifier:
+    """`classifier` with the limits for T2 and SPE that the rows held out by `folds` give."""
+    problem, count = task.problem, classifier.model.n_components
+    with problem.mode.computing():
+        # The rows past a limit may all be of the rarest class, so let fewer past.
+        weight = sum_by_label(problem.sample_weight[:, None], task.codes, len(task.classes.labels))
+        rarest = namespace(weight).where(weight > 0, weight / weight.sum(), 1).min()
+        level = 1 - (1 - confidence) * rarest.clip(min=_LEAST_CLASS_SHARE)
+        limits = held_out_limits(problem, _one_repeat(task, folds, units), count, level, units)
+    return replace(classifier, t2_limit=limits.t2, spe_limit=limits.spe)
+
+
+def _one_repeat(
+    task: ClassProblem, folds: Resample | Bands, units: Int[np.ndarray, " n"]
+) -> Resample:
+    """More repeats say little more of a limit, and uneven folds are dealt again into a few."""
+    first, *others = as_bands(folds).stacks
+    if others:
+        return read_folds(task.problem, min(_FOLDS_FOR_LIMITS, units.max() + 1), 1, units, 0)
+    n_folds = n_covering(first.held, len(units)) or None
+    return jax.tree.map(lambda part: part[:n_folds], first)

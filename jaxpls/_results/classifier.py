@@ -8,15 +8,26 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, Shaped
 
-from .._backend.arrays import AnyArray, is_traced, safe_divide
+from .._backend.arrays import AnyArray, is_traced, namespace, safe_divide
 from .._inputs.coding import NO_CLASS, Classes, class_scores, winning_class
 from .._inputs.placement import Mode, mode_of
 from .._inputs.tables import read_table
 from .display import Report, Reportable, formatted
 from .model import PLSModel
+from .monitor import Monitor
 from .probabilities import probabilities
 
 _MOST_CONFUSION_COLUMNS = 8
+
+
+class _NearestClass:
+    """The default of `unknown`, for which None is a label like any other."""
+
+    def __repr__(self) -> str:
+        return "<the nearest class>"
+
+
+_NEAREST_CLASS = _NearestClass()
 
 
 class Classifier(Reportable, eqx.Module):
@@ -26,7 +37,7 @@ class Classifier(Reportable, eqx.Module):
     """
 
     model: PLSModel
-    """The regression on the class indicators, with its scores, loadings, `vip` and diagnostics."""
+    """The regression on the class indicators, with its scores, loadings and diagnostics."""
     sharpness: Float[AnyArray, ""]
     """What scores are multiplied by before the softmax. It is fitted on held-out scores."""
     confusion: Float[AnyArray, "k k"]
@@ -45,17 +56,44 @@ class Classifier(Reportable, eqx.Module):
         """The labels in sorted order, which is the order of every class axis."""
         return self.classes_.array
 
-    def predict(self, X: Any, **keywords: Any) -> Any:
-        """The label of each row, as a NumPy array. Numeric labels can also be traced."""
-        index, classes = read_table("index", self.predict_index(X, **keywords)).values, self.classes
+    @property
+    def vip(self) -> Float[AnyArray, " p"]:
+        """Each feature's importance in the projection."""
+        return self.model.vip
+
+    def transform(self, X: Any, **keywords: Any) -> Any:
+        """The X scores: n x A."""
+        return self.model.transform(X, **keywords)
+
+    def belongs(self, X: Any, *, missing: str | None = None) -> Any:
+        """Whether each row is like those of the classes: within the limits for T2 and SPE."""
+        if self.t2_limit is None or self.spe_limit is None:
+            raise ValueError(
+                "This classifier has no limits for T2 and SPE: it was saved in format version 1, "
+                "or its component count was chosen under a trace. Fit it with fit_classifier."
+            )
+        unused = np.array(np.nan)  # The intervals and their confidence.
+        monitor = Monitor(self.model, self.t2_limit, self.spe_limit, unused, unused, "held_out")
+        return ~monitor.check(X, missing=missing).flagged
+
+    def predict(self, X: Any, *, unknown: Any = _NEAREST_CLASS, **keywords: Any) -> Any:
+        """The label of each row, as a NumPy array. Numeric labels can also be traced.
+
+        With `unknown`, rows that belong to no class get that label, and not the nearest class's.
+        """
+        index, labels = read_table("index", self.predict_index(X, **keywords)).values, self.classes
+        if unknown is not _NEAREST_CLASS:
+            belongs = read_table("belongs", self.belongs(X, missing=keywords.get("missing"))).values
+            index = namespace(index, belongs).where(belongs, index, len(labels))
+            labels = _with_label(labels, unknown)
         if not is_traced(index):
-            return classes[np.asarray(index)]
-        if classes.dtype.kind not in "biuf":
+            return labels[np.asarray(index)]
+        if labels.dtype.kind not in "biuf":
             raise TypeError(
-                f"JAX cannot trace labels such as {self.classes_.labels[0]!r}. "
+                f"JAX cannot trace labels such as {labels.tolist()[-1]!r}. "
                 "Use predict_index, and look the result up in `classes` afterwards."
             )
-        return jnp.take(classes, jnp.where(index == NO_CLASS, len(classes), index), mode="fill")
+        return jnp.take(labels, jnp.where(index == NO_CLASS, len(labels), index), mode="fill")
 
     def predict_index(self, X: Any, **keywords: Any) -> Any:
         """The position in `classes` of each row's label. Under a trace, a bad row gives -1."""
@@ -109,3 +147,14 @@ class Classifier(Reportable, eqx.Module):
         columns.append(("error", formatted(np.where(rows > 0, error, np.nan), ".3f")))
         note = f"Held out, the balanced error is {error[rows > 0].mean():.3f}."
         return Report(heading, columns, [note, *model._report().notes])
+
+
+def _with_label(classes: Shaped[np.ndarray, " k"], label: Any) -> Shaped[np.ndarray, " k+1"]:
+    """`classes` and one more. NumPy alone would turn numbers into text to match."""
+    if np.ndim(label):
+        raise TypeError(f"unknown must be one label, not {label!r}.")
+    extra = np.array([label])
+    kinds = {classes.dtype.kind, extra.dtype.kind}
+    if len(kinds) == 1 or kinds <= set("iuf") or kinds <= set("UT"):
+        return np.concatenate([classes, extra])
+    return np.array([*classes, label], object)

@@ -29,9 +29,9 @@ Count: TypeAlias = Int[Any, ""]
 SMALLEST_Q2_GAIN = 0.01
 SIGNIFICANCE = 0.01
 N_SIGN_FLIPS = 999
-# A classifier must beat guessing by so many standard errors. The best of several counts is tested,
-# and held-out rows train each other's folds, so noise passes more often than 5% of the time.
-LEAD_OVER_GUESSING = 1.645
+# A classifier must beat guessing by so many standard errors: from the spread between folds, and
+# from chance alone, as a few folds can agree by luck. They keep noise out in three runs of four.
+LEAD_IN_STANDARD_ERRORS, LEAD_IN_CHANCE_ERRORS = 2.0, 1.5
 # With fewer, a p-value under 1% needs nearly every unit to agree, and under 7 is out of reach.
 _FEWEST_UNITS_TO_FLIP = 12
 _MOST_FLIPS_AT_ONCE = 2**21
@@ -62,9 +62,10 @@ def one_standard_error(curves: Curves, sampling: Sampling) -> Count:
     chosen = (loss <= (loss + error)[best]).argmax()
     if not isinstance(curves, ClassCVResult):
         return chosen
-    # Errors are few and whole, so folds can agree by luck and show too little spread.
     xp = namespace(loss)
-    lead = LEAD_OVER_GUESSING * xp.maximum(error, curves._chance_error())
+    lead = xp.maximum(
+        LEAD_IN_STANDARD_ERRORS * error, LEAD_IN_CHANCE_ERRORS * curves._chance_error()
+    )
     return xp.where((loss + lead)[best] < loss[0], chosen, 0)
 
 

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import jax
 import numpy as np
@@ -152,6 +153,110 @@ def test_noise_gives_no_components_and_the_class_shares():
     assert choice.cv.balanced_error[0] == pytest.approx(0.5)
     assert_close(choice.model.confusion, [[40, 0], [20, 0]])
     np.testing.assert_allclose(choice.model.predict_proba(X[0]), [2 / 3, 1 / 3], atol=0.005)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "arguments"),
+    [
+        ([12, 12], {}),
+        ([6, 54], {"balanced": True}),
+        ([20, 20], {"cv": "loo"}),
+        ([8, 8, 8], {"cv": "loo"}),
+        ([10, 30], {"cv": np.arange(40) % 2}),
+        ([24, 24], {"groups": np.arange(48) // 2}),
+    ],
+)
+def test_noise_seldom_gives_components_and_signal_does(sizes, arguments):
+    codes, guessing = np.repeat(range(len(sizes)), sizes), 1 - 1 / len(sizes)
+    rows = arguments.get("groups", np.arange(len(codes)))
+
+    def select(seed, distance):
+        noise = np.random.default_rng(seed).standard_normal((len(codes), 30))[rows]
+        X = noise + distance * (codes[:, None] == np.arange(30) % 3)
+        return jaxpls.select_classifier(X, codes, 4, **arguments)
+
+    choices = [select(seed, 0) for seed in range(24)]
+    assert np.mean([choice.n_components == 0 for choice in choices]) >= 0.75
+    for choice in choices:
+        assert choice.cv.balanced_error[0] == pytest.approx(guessing)
+        assert choice.cv.auc[0] == 0.5
+        assert choice.n_components == 0 or choice.cv.loss[choice.n_components] < guessing
+    assert all(select(seed, 1.5).n_components > 0 for seed in range(4))
+
+
+def test_constant_features_only_guess_at_every_count():
+    result = jaxpls.cross_validate_classifier(np.ones((20, 3)), np.arange(20) % 2, 2, cv="loo")
+    assert_close(result.balanced_error, [0.5] * 3)
+
+
+def two_clusters(codes, rng):
+    return rng.standard_normal((len(codes), 20)) + 3 * codes[:, None]
+
+
+@pytest.mark.parametrize("n_second", [50, 5])
+def test_new_rows_of_every_class_belong_and_noise_does_not(n_second):
+    rng, codes, shares = np.random.default_rng(0), np.arange(100) < n_second, []
+    for _ in range(20):
+        classifier = jaxpls.fit_classifier(two_clusters(codes, rng), codes, 2)
+        new = [two_clusters(np.full(200, code), rng) for code in (0, 1)]
+        shares.append([classifier.belongs(rows).mean() for rows in (*new, 3 * new[0])])
+    first, second, noise = np.mean(shares, axis=0)
+    assert min(first, second) > 0.92
+    assert noise < 0.01
+
+
+def test_a_higher_confidence_widens_the_limits():
+    X, codes = classes_data(3)
+    usual, wide = (jaxpls.select_classifier(X, codes, 3, confidence=c).model for c in (0.9, 0.99))
+    assert wide.t2_limit > usual.t2_limit
+    assert wide.spe_limit > usual.spe_limit
+    with pytest.raises(ValueError, match="confidence must lie between 0 and 1"):
+        jaxpls.fit_classifier(X, codes, 2, confidence=95)
+
+
+@pytest.mark.parametrize(
+    ("classes", "unknown", "kind"),
+    [
+        (["a", "b"], "neither", "U"),
+        (["a", "b"], None, "O"),
+        (np.array([0, 1], np.uint8), -1, "i"),
+        ([0, 1], "neither", "O"),
+        ([False, True], -1, "O"),
+    ],
+)
+def test_rows_of_no_class_get_the_label_asked_for(classes, unknown, kind):
+    X, codes = classes_data(2, distance=8)
+    classifier = jaxpls.fit_classifier(X, np.array(classes)[codes], 2)
+    rows = np.array([X[codes == 0].mean(axis=0), X[codes == 1].mean(axis=0), X[0] + 100])
+    assert classifier.belongs(rows).tolist() == [True, True, False]
+    assert classifier.predict(rows, unknown=unknown).tolist() == [*classes, unknown]
+    assert classifier.predict(rows, unknown=unknown).dtype.kind == kind
+    assert classifier.predict(rows[2], unknown=unknown) == unknown
+    assert classifier.predict(rows[2]) in classes
+
+
+def test_unknown_rows_under_jit_and_without_limits():
+    X, codes = classes_data(2)
+    classifier, rows = jaxpls.fit_classifier(X, codes, 2), np.array([X.mean(axis=0), X[0] + 100])
+    assert jax.jit(lambda X: classifier.predict(X, unknown=-5))(rows).tolist() == [0, -5]
+    with pytest.raises(ValueError, match="no limits for T2 and SPE"):
+        replace(classifier, t2_limit=None, spe_limit=None).belongs(rows)
+
+
+def test_vip_and_scores_are_those_of_the_regression():
+    X, codes = classes_data(2)
+    classifier, model = jaxpls.fit_classifier(X, codes, 2), jaxpls.fit(X, 1.0 * codes, 2)
+    assert_close(classifier.vip, model.vip)
+    assert_close(classifier.transform(X), model.transform(X))
+
+
+def test_a_selection_as_a_frame():
+    choice = jaxpls.select_classifier(*classes_data(3), 3, n_repeats=1)
+    frame = choice.to_frame()
+    assert list(frame) == ["error", "balanced_error", "loss_standard_error", "auc", "chosen"]
+    assert frame.index[frame["chosen"]].tolist() == [choice.n_components]
+    assert_close(frame["auc"], choice.cv.auc)
+    assert_close(choice.to_frame("class_error"), choice.cv.class_error)
 
 
 def test_opls_da_gives_the_classes_of_pls_da():

@@ -48,6 +48,41 @@ def test_randomization_agrees_with_a_longer_run_of_sign_flips(seed):
     assert (p_values[: choice.n_components] < 0.02).all()
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+def test_randomization_counts_replicates_as_one_row(seed):
+    X, Y = latent_data(n=20, seed=seed)
+    rows = np.arange(20).repeat(6)
+    single = select(X, Y, "randomization", cv="loo").n_components
+    for arguments in {"cv": "loo", "groups": rows}, {"cv": rows}:
+        assert select(X[rows], Y[rows], "randomization", **arguments).n_components == single
+
+
+@pytest.mark.parametrize("n_groups", [6, 20])
+def test_randomization_finds_no_components_in_replicated_noise(n_groups):
+    groups, counts = np.arange(n_groups).repeat(10), []
+    for seed in range(40):
+        table = np.random.default_rng(seed).standard_normal((n_groups, 31))[groups]
+        arguments = {"groups": groups, "n_repeats": 2, "rule": "randomization"}
+        choice = jaxpls.select_n_components(table[:, 1:], table[:, 0], 2, **arguments)
+        counts.append(choice.n_components)
+    assert np.count_nonzero(counts) <= 1
+
+
+def test_randomization_finds_components_in_a_few_batches():
+    X, Y = latent_data(n=60)
+    assert select(X, Y, "randomization", groups=np.arange(60) // 15, cv="loo").n_components > 1
+
+
+def test_a_selection_as_a_frame():
+    choice = select(*latent_data())
+    frame = choice.to_frame()
+    assert list(frame) == ["rmsecv_total", "q2_total", "loss", "loss_standard_error", "chosen"]
+    assert frame.index[frame["chosen"]].tolist() == [choice.n_components]
+    assert_close(frame["loss"], choice.cv.loss)
+    assert_close(choice.to_frame("q2"), choice.cv.q2)
+    assert choice.to_frame(backend="polars").columns[0] == "n_components"
+
+
 def test_the_model_is_refitted_on_all_rows_with_the_options():
     X, Y = latent_data()
     options = {"scale": False, "sample_weight": np.resize([1, 2, 3], 30)}

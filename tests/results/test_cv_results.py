@@ -60,6 +60,21 @@ def test_the_standard_error_does_not_shrink_with_repeats():
     assert_close(result.loss_standard_error, fold_loss.std(axis=0, ddof=1) / np.sqrt(5))
 
 
+@pytest.mark.parametrize("kind", ["weights", "replicates"])
+def test_the_standard_error_matches_the_spread_between_data_sets(kind):
+    sizes, found = np.resize([1, 1, 1, 1, 12], 40), []
+    rows = np.arange(40).repeat(sizes if kind == "replicates" else 1)
+    weight = sizes if kind == "weights" else None
+    for seed in range(300):
+        y = np.random.default_rng(seed).uniform(size=40)[rows]
+        arguments = {"cv": rows, "sample_weight": weight, "center": False}
+        result = jaxpls.cross_validate(rows, y, 0, **arguments)
+        mean_square, error = result.rmsecv**2, 2 * result.rmsecv * result.standard_error
+        found.append([mean_square.item(), error.item()])
+    mean_squares, errors = np.transpose(found)
+    assert np.mean(errors**2) ** 0.5 == pytest.approx(mean_squares.std(), rel=0.12)
+
+
 def test_the_loss_pools_unscaled_targets():
     result = jaxpls.cross_validate(X, Y, 6, scale_y=False)
     assert_close(result.loss, 1 - result.q2_total)
