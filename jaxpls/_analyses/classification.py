@@ -51,7 +51,7 @@ def fit_classifier(
         n_components: How many components to find.
         balanced: Reweight the rows so that every class counts the same. Without it, a rare class
             is seldom predicted unless it stands well apart.
-        confidence: The least share of each class's new rows that each limit of `belongs` should hold.
+        confidence: The least share of any class's new rows that each limit of `belongs` holds.
         cv: With `n_repeats`, `groups` and `random_state`, the folds whose held-out rows give the
             probabilities and the limits. See `cross_validate_classifier`. They do not affect
             which class is nearest.
