@@ -40,7 +40,7 @@ class Design:
     paired: bool = False
     """The rows of a unit are treated and untreated in turn, and y says which."""
     scheme: str = "groups"
-    """How the analysis is told of the units: "groups", "labels", "plain labels" or "loo"."""
+    """How the analysis is told of the units: "groups", "labels", "five labels" or "loo"."""
     weights: str | None = None
     """One of "random", "classes" to balance them, or "outliers" to play down rows with wild X."""
     case_share: float = 0.5
@@ -88,7 +88,7 @@ class Design:
         schemes = {
             "groups": {"groups": units} if max(self.sizes) > 1 else {},
             "labels": {"cv": units},
-            "plain labels": {"cv": np.arange(n) % 5},
+            "five labels": {"cv": units % 5},
             "loo": {"cv": "loo"},
         }
         labels = np.where(is_case, "case", "control")
@@ -103,7 +103,8 @@ DESIGNS = {
     "unequal replicates": Design(_UNEQUAL),
     "unequal batches": Design(_UNEQUAL, x_shared=0.5, y_shared=0.5),
     "replicates as fold labels": Design((4,) * 20, scheme="labels"),
-    "plain fold labels": Design(scheme="plain labels"),
+    "replicates in five labelled folds": Design((4,) * 20, scheme="five labels"),
+    "plain fold labels": Design(scheme="five labels"),
     "pairs": Design((2,) * 20, x_shared=0.7, paired=True),
     "unequal pairs": Design((2, 2, 2, 4, 6) * 3, x_shared=0.7, paired=True),
     "weights": Design(weights="random"),

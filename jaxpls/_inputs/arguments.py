@@ -7,11 +7,10 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from .._backend.arrays import AnyArray, is_traced
-from .._resampling.likeness import likeness_p_value
+from .._resampling.likeness import units_within
 from .problem import Problem
 from .schemes import read_labels
 
-_LIKENESS_LEVEL = 0.001  # How often plain fold labels are taken for replicates.
 _COLUMNS_COMPARED = 128
 _MOST_PLAIN_FOLDS = 10  # Traced X cannot be looked at. More labels than this are then replicates.
 
@@ -30,9 +29,10 @@ def read_confidence(confidence: Any, dtype: np.dtype) -> Float[AnyArray, ""]:
 def read_units(problem: Problem, groups: Any, cv: Any = None) -> Int[np.ndarray, " n"]:
     """Each row's unit, numbered from 0. Units are independent, and the rows of one need not be.
 
-    They are the `groups`, if those are given. Otherwise they are the fold labels in `cv`, if rows
-    with the same label are alike in X, as replicates and batches are. Labels that only deal the
-    rows out, such as `arange(n) % 5`, leave every row its own unit, as any other `cv` does.
+    They are the `groups`, if those are given. Otherwise X says what fold labels in `cv` hold
+    together: a label is one unit if its rows are alike, as replicates and batches are, or several
+    if it holds several sets of replicates. Labels that only deal the rows out, such as
+    `arange(n) % 5`, leave every row its own unit, as any other `cv` does.
 
     Whatever counts or resamples evidence does so in units. A test shuffles or flips whole units,
     a standard error sums each unit's terms before it squares them, the sample size of a limit is
@@ -43,9 +43,7 @@ def read_units(problem: Problem, groups: Any, cv: Any = None) -> Int[np.ndarray,
     if groups is not None:
         return read_labels("groups", groups, problem.x)[1]
     if _is_fold_labels(cv):
-        labels = read_labels("cv", cv, problem.x)[1]
-        if _hold_replicates(problem, labels):
-            return labels
+        return _units_of_labels(problem, read_labels("cv", cv, problem.x)[1])
     return np.arange(problem.shape[0])
 
 
@@ -55,14 +53,19 @@ def _is_fold_labels(cv: Any) -> bool:
     return bool(getattr(cv, "shape", ())) and not is_traced(cv)
 
 
-def _hold_replicates(problem: Problem, labels: Int[np.ndarray, " n"]) -> bool:
+def _units_of_labels(problem: Problem, labels: Int[np.ndarray, " n"]) -> Int[np.ndarray, " n"]:
     """Y has no say, so the answer is the same for every order of Y."""
+    n = len(labels)
     if is_traced(problem.x.values):
-        return bool(labels.max() >= _MOST_PLAIN_FOLDS)
+        return labels if labels.max() >= _MOST_PLAIN_FOLDS else np.arange(n)
     rows, columns = np.flatnonzero(active_rows(problem)), np.flatnonzero(problem.columns_in_use)
     columns = columns[:: len(columns) // _COLUMNS_COMPARED + 1]
-    x = np.asarray(problem.x.values)[np.ix_(rows, columns)]
-    return likeness_p_value(x, labels[rows]) < _LIKENESS_LEVEL
+    found = units_within(np.asarray(problem.x.values)[np.ix_(rows, columns)], labels[rows])
+    if len(np.unique(found)) == len(rows):
+        return np.arange(n)
+    units = n + labels  # Rows without weight stay apart from the others, and within their folds.
+    units[rows] = found
+    return np.unique(units, return_inverse=True)[1]
 
 
 def active_rows(problem: Problem) -> Bool[np.ndarray, " n"]:

@@ -1,5 +1,6 @@
 """Read features and labels into a regression problem, and `cv` into its folds."""
 
+import re
 from dataclasses import replace
 from numbers import Real
 from typing import Any, NamedTuple
@@ -9,21 +10,16 @@ import numpy as np
 from jaxtyping import Int
 
 from .._backend.arrays import is_traced
-from .._resampling.folds import folds_from_labels
-from .._resampling.stratified import stratified_labels
 from .._routes.resample import Resample
 from .checks import require_memory
 from .coding import Classes, balancing_weight, indicators
 from .options import Options, read_sample_weight
 from .problem import Problem, read_problem
-from .schemes import (
-    is_fold_count,
-    read_folds,
-    read_labels,
-    read_random_state,
-    require_weighted_rows,
-)
+from .schemes import read_bands, read_labels
 from .tables import Table, read_table
+
+_BLANKS = "", "nan"  # NumPy turns a NaN among text into "nan".
+_NUMERAL = re.compile(r"\s*[+-]?[\d.,]+([eE][+-]?\d+)?\s*")
 
 
 class ClassProblem(NamedTuple):
@@ -50,9 +46,16 @@ def holds_classes(Y: Any) -> bool:
     if not isinstance(Y, list | tuple):
         return False
     cells = [row[0] if isinstance(row, list | tuple) and len(row) == 1 else row for row in Y]
-    # Text among numbers is a slip in a numeric column, which the reader of numbers points to.
-    has_numbers = any(isinstance(cell, Real) and cell == cell for cell in cells)
-    return not has_numbers and any(isinstance(cell, str | bytes) for cell in cells)
+    return _are_words(cells)
+
+
+def _are_words(cells: list[Any]) -> bool:
+    """Not so for measurements that a slip has made text of. The reader of numbers points to it."""
+    if any(isinstance(cell, Real) and cell == cell for cell in cells):
+        return False
+    texts = {cell for cell in cells if isinstance(cell, str | bytes)}
+    n_numerals = sum(isinstance(text, str) and bool(_NUMERAL.fullmatch(text)) for text in texts)
+    return bool(texts) and 2 * n_numerals <= len(cells)
 
 
 def read_targets(
@@ -95,16 +98,7 @@ def read_class_folds(
     task: ClassProblem, cv: Any, n_repeats: Any, groups: Any, random_state: Any
 ) -> Resample:
     """As `read_folds`, but a fold count is stratified and a splitter is shown the classes."""
-    problem = replace(task.problem, y=Table("labels", task.codes[:, None]))
-    folds = read_folds(problem, cv, n_repeats, groups, 0)  # This checks the arguments too.
-    if not is_fold_count(cv):
-        return folds
-    rows = np.arange(len(task.codes))
-    units = rows if groups is None else read_labels("groups", groups, problem.x)[1]
-    generator = read_random_state(random_state)
-    folds = folds_from_labels(stratified_labels(task.codes, units, int(cv), n_repeats, generator))
-    require_weighted_rows(folds, problem)
-    return folds
+    return read_bands(task.problem, cv, n_repeats, groups, random_state, task.codes).as_one_stack()
 
 
 def _require_regression(method: Any) -> None:
@@ -120,8 +114,11 @@ def _read_classes(labels: Any, x: Table) -> tuple[Classes, Int[np.ndarray, " n"]
         raise TypeError("labels set the number of classes and the folds, so they cannot be traced.")
     if x.values.ndim == 0:
         raise ValueError("X must have rows and columns, not shape ().")
-    distinct, codes = read_labels("labels", labels, x)
+    distinct, codes = read_labels("labels", _with_none_for_na(labels), x)
     n, n_classes = len(codes), len(distinct)
+    is_blank = np.array([isinstance(v, str) and v.strip() in _BLANKS for v in distinct], bool)
+    if is_blank.any():
+        raise ValueError(f"labels has no label at {x.cell([int(is_blank[codes].argmax())])}.")
     if n_classes < 2:
         raise ValueError(f"labels has {n_classes} class. A classifier needs 2 or more.")
     fractional = distinct.dtype.kind == "f" and (distinct % 1).any()
@@ -133,6 +130,17 @@ def _read_classes(labels: Any, x: Table) -> tuple[Classes, Int[np.ndarray, " n"]
     require_memory(24.0 * n * n_classes, f"Indicators of {n_classes} classes", "Merge classes.")
     dtype = labels.dtype if isinstance(labels, np.ndarray) else distinct.dtype
     return Classes(tuple(distinct.tolist()), "T" if dtype.kind == "T" else dtype.str), codes
+
+
+def _with_none_for_na(labels: Any) -> Any:
+    """Outside a series, pandas's NA is known by `NA == NA` being NA, which has no truth value."""
+    is_objects = type(labels) is np.ndarray and labels.dtype == object and labels.ndim == 1
+    if not (is_objects or isinstance(labels, list | tuple)):
+        return labels
+    is_na = [not isinstance(cell, bool | np.bool_) and (cell == cell) is cell for cell in labels]
+    return (
+        [None if na else c for c, na in zip(labels, is_na, strict=True)] if any(is_na) else labels
+    )
 
 
 def _require_two_weighted_classes(

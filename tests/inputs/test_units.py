@@ -30,6 +30,13 @@ def test_fold_labels_of_replicates_are_units(size):
     assert units_of(x, cv=labels.tolist(), missing="skip") == labels.tolist()
 
 
+def test_replicates_are_found_inside_coarser_fold_labels():
+    samples = ROWS // 3
+    units = np.array(units_of(NOISE[samples] + 0.05 * NOISE[::-1], cv=samples % 5))
+    assert (units == units[3 * samples]).all() and len(set(units)) >= 15
+    assert len(set(zip(units, samples % 5, strict=True))) == len(set(units))
+
+
 def test_groups_come_before_fold_labels():
     assert units_of(NOISE[ROWS // 6], ROWS // 2, ROWS // 6) == (ROWS // 2).tolist()
 
@@ -50,7 +57,9 @@ def test_text_and_categories_are_classes(labels):
     assert task.codes.tolist() == problem.y.values[:, 0].tolist() == [0, 1] * 30
 
 
-@pytest.mark.parametrize("y", [ROWS % 2, pd.Series(ROWS % 2), NOISE, [1.0, "n/a"], [["a", "b"]]])
+@pytest.mark.parametrize(
+    "y", [ROWS % 2, pd.Series(ROWS % 2), NOISE, [1.0, "n/a"], [["a", "b"]], ["1,5", "2,5", "n/a"]]
+)
 def test_numbers_are_not_classes(y):
     assert not holds_classes(y)
 
@@ -64,6 +73,10 @@ def test_numbers_are_not_classes(y):
         pd.Series([1, 2, 1, None] * 15, dtype="category"),
         pd.Categorical([1, 2, 1, None] * 15),
         pl.Series(["a", "b", "a", None] * 15),
+        np.array(["a", "b", "a", np.nan] * 15),
+        ["a", "b", "a", ""] * 15,
+        ["a", "b", "a", pd.NA] * 15,
+        np.ma.masked_equal(["a", "b", "a", "?"] * 15, "?"),
     ],
 )
 def test_a_missing_label_is_named(labels):
