@@ -1,23 +1,34 @@
 """The bootstrap and the jackknife."""
 
+from dataclasses import replace
 from functools import reduce
 from statistics import NormalDist
-from typing import Any, TypeAlias, Unpack
+from typing import Any, NamedTuple, TypeAlias, Unpack
 
 import numpy as np
 from jax.tree_util import Partial
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
-from .._backend.arrays import AnyArray, is_traced, matmul, namespace, safe_sqrt
+from .._backend.arrays import (
+    AnyArray,
+    epsilon,
+    is_traced,
+    known_or_ones,
+    matmul,
+    namespace,
+    safe_sqrt,
+)
 from .._backend.chunks import Pooled, add, join
 from .._backend.progress import map_with_progress
 from .._engine.job import Detail, Fit
 from .._inputs.arguments import active_rows, read_confidence, read_units
 from .._inputs.checks import read_count, require_memory
+from .._inputs.classes import read_targets
 from .._inputs.options import Options
-from .._inputs.problem import Problem, read_problem
+from .._inputs.problem import Problem
 from .._inputs.schemes import read_folds, read_random_state
 from .._pls.method import Method
+from .._pls.sparse import Sparse
 from .._resampling.draws import as_generator, bootstrap_counts, chunk_sizes
 from .._results.alignment import matching
 from .._results.assemble import assemble_estimates
@@ -33,6 +44,23 @@ Members: TypeAlias = dict[str, AnyArray]
 _VECTORS = "x_weights", "x_loadings", "y_weights", "y_loadings"
 _WITH_DRAWS = "coef", "intercept", "vip"
 
+# An entry of a direction is a cos(angle). Near its peak a, it hardly moves between refits, yet lies
+# above its mean, by up to about four times its bias, of which the standard error shows one. So
+# these intervals reach further on the side of the bias. benchmarks/rates checks the multiples.
+_BIAS_MULTIPLES = {"x_weights": 3, "x_loadings": 3, "y_weights": 1, "y_loadings": 1, "vip": 1}
+
+
+class _Spread(NamedTuple):
+    """How a scheme's deviations from the estimate make an interval."""
+
+    n_resamples: int
+    variance_factor: float
+    """Multiplies their sum of squares about their mean."""
+    bias_factor: float
+    """Multiplies their mean."""
+    multiple: float
+    """The standard errors on each side."""
+
 
 def bootstrap(
     X: Any,
@@ -42,25 +70,28 @@ def bootstrap(
     *,
     confidence: float = 0.95,
     groups: Any = None,
+    balanced: bool = False,
     random_state: Any = 0,
     **options: Unpack[Options],
 ) -> Uncertainty:
     """Standard errors and intervals from refits on rows drawn with replacement.
 
     `coef`, `intercept` and `vip` keep their draws, and have percentile intervals. The other
-    members would not fit in memory on wide data, and have normal intervals about the estimate.
+    members would not fit in memory on wide data, and have intervals about the estimate.
+    All are widened as Student's t is, for the number of rows or groups.
 
     Args:
         X: The features, n x p.
-        Y: The targets, n x q, or n for one target.
+        Y: The targets, n x q or n, or a class for each row, as text or as a categorical.
         n_components: How many components to find.
         n_resamples: How many times to draw and refit.
         confidence: The level of the intervals.
         groups: A label for each row. Whole groups are drawn instead of rows.
+        balanced: As in `fit_classifier`. Y is then read as classes, even if it holds numbers.
         random_state: Seeds the draws.
         **options: See `Options`.
     """
-    problem, count, level = _read(X, Y, n_components, confidence, options)
+    problem, codes, count, level = _read(X, Y, n_components, confidence, balanced, options)
     n_resamples = read_count("n_resamples", n_resamples, 2)
     units, active = read_units(problem, groups), active_rows(problem)
     if np.ptp(units[active]) == 0:
@@ -75,8 +106,8 @@ def bootstrap(
     model = fit_problem(problem, count)
 
     def run(n_draws: int) -> Pooled:
-        draws = stack_of(n_draws, row_weight=bootstrap_counts(units, active, n_draws, generator))
-        return _refit(problem, model, draws, keeps_draws=True)
+        counts = bootstrap_counts(units, active, n_draws, generator, codes)
+        return _refit(problem, model, stack_of(n_draws, row_weight=counts), keeps_draws=True)
 
     with problem.mode.computing():
         chunks = map_with_progress(run, chunk_sizes(n_resamples, n))
@@ -84,12 +115,14 @@ def bootstrap(
             join([chunk.kept for chunk in chunks]),
             reduce(add, (c.summed for c in chunks)),
         )
-        multiple = NormalDist().inv_cdf((1 + level) / 2)
-        intervals = _intervals(model, sums, n_resamples, 1 / (n_resamples - 1), multiple)
+        multiple = _bootstrap_multiple(units, known_or_ones(problem.sample_weight), level)
+        spread = _Spread(n_resamples, 1 / (n_resamples - 1), 1, multiple)
+        intervals = _intervals(model, sums, spread, _BIAS_MULTIPLES | {"scaled_coef": 1})
+        widening = multiple / NormalDist().inv_cdf((1 + level) / 2)
         for name, values in draws.items():
-            estimate, error = intervals[name].estimate, intervals[name].standard_error
-            lower, upper = _percentiles(values, level)
-            intervals[name] = Interval(estimate, error, lower, upper, values)
+            low, median, high = _percentiles(values, [(1 - level) / 2, 0.5, (1 + level) / 2])
+            lower, upper = (median + widening * (end - median) for end in (low, high))
+            intervals[name] = replace(intervals[name], lower=lower, upper=upper, draws=values)
         return _gather(problem, model, intervals, level, "bootstrap", n_resamples)
 
 
@@ -101,6 +134,7 @@ def jackknife(
     confidence: float = 0.95,
     cv: Any = "loo",
     groups: Any = None,
+    balanced: bool = False,
     random_state: Any = 0,
     **options: Unpack[Options],
 ) -> Uncertainty:
@@ -110,15 +144,16 @@ def jackknife(
 
     Args:
         X: The features, n x p.
-        Y: The targets, n x q, or n for one target.
+        Y: The targets, n x q or n, or a class for each row, as text or as a categorical.
         n_components: How many components to find.
         confidence: The level of the intervals.
         cv: As in `cross_validate`. The folds must leave every row out exactly once.
         groups: A label for each row. Whole groups are left out instead of rows.
+        balanced: As in `fit_classifier`. Y is then read as classes, even if it holds numbers.
         random_state: Seeds the folds of a fold count.
         **options: See `Options`.
     """
-    problem, count, level = _read(X, Y, n_components, confidence, options)
+    problem, _, count, level = _read(X, Y, n_components, confidence, balanced, options)
     folds = read_folds(problem, cv, 1, groups, random_state)._replace(held=None)
     if folds.row_weight is not None or n_covering(folds.left_out, problem.shape[0]) != len(
         folds.number
@@ -132,18 +167,33 @@ def jackknife(
     with problem.mode.computing():
         sums = _refit(problem, model, folds, keeps_draws=False).summed
         multiple = float(student_quantile(n_folds - 1, level))
-        intervals = _intervals(model, sums, n_folds, (n_folds - 1) / n_folds, multiple)
+        spread = _Spread(n_folds, (n_folds - 1) / n_folds, n_folds - 1, multiple)
+        intervals = _intervals(model, sums, spread, _BIAS_MULTIPLES)
         return _gather(problem, model, intervals, level, "jackknife", n_folds)
 
 
 def _read(
-    X: Any, Y: Any, n_components: Any, confidence: Any, options: Options
-) -> tuple[Problem, int, float]:
+    X: Any, Y: Any, n_components: Any, confidence: Any, balanced: bool, options: Options
+) -> tuple[Problem, Int[np.ndarray, " n"] | None, int, float]:
+    """The problem, each row's class if there are classes, the count and the confidence."""
     if is_traced(confidence):
         raise TypeError("confidence cannot be traced here. Scale standard_error instead.")
-    problem = read_problem(X, Y, options)
+    problem, task = read_targets(X, Y, options, balanced)
     count = problem.read_components("n_components", read_count("n_components", n_components, 1))
-    return problem, count, float(read_confidence(confidence, np.dtype(float)))
+    level = float(read_confidence(confidence, np.dtype(float)))
+    return problem, None if task is None else task.codes, count, level
+
+
+def _bootstrap_multiple(
+    units: Int[np.ndarray, " n"], weight: Float[np.ndarray, " n"], level: float
+) -> float:
+    """Student's t, times a factor as the variance of draws from g units is (g - 1) / g too low.
+
+    Unequal units count as fewer: g is Kish's effective sample size.
+    """
+    totals = np.bincount(units, weight)
+    g = max(totals.sum() ** 2 / (totals**2).sum(), 2)
+    return float(student_quantile(g - 1, level) * (g / (g - 1)) ** 0.5)
 
 
 def _members(estimates: Estimates, method: Method) -> Members:
@@ -192,27 +242,39 @@ def _presented(model: PLSModel, name: str, member: AnyArray) -> AnyArray:
 
 
 def _intervals(
-    model: PLSModel, sums: dict, n_resamples: int, variance_factor: float, multiple: float
+    model: PLSModel, sums: dict, spread: _Spread, bias_multiples: dict[str, int]
 ) -> dict[str, Interval]:
     def interval(name: str, estimate: AnyArray) -> Interval:
-        total, squares = sums[name]
-        error = _unit(estimate) * safe_sqrt(variance_factor * (squares - total**2 / n_resamples))
-        estimate, error = (_presented(model, name, part) for part in (estimate, error))
-        return Interval(estimate, error, estimate - multiple * error, estimate + multiple * error)
+        (total, squares), xp = sums[name], namespace(estimate)
+        shift = total / spread.n_resamples
+        error = _unit(estimate) * safe_sqrt(spread.variance_factor * (squares - total * shift))
+        # The jackknife multiplies the shift by its number of refits, and would its rounding too.
+        shift = xp.where(abs(shift) > epsilon(shift) ** (2 / 3), shift, 0)
+        reach = bias_multiples.get(name, 0) * spread.bias_factor * _unit(estimate) * shift
+        lower = estimate - spread.multiple * error + xp.minimum(reach, 0)
+        upper = estimate + spread.multiple * error + xp.maximum(reach, 0)
+        return Interval(*(_presented(model, name, v) for v in (estimate, error, lower, upper)))
 
-    return {
-        name: interval(name, part) for name, part in _members(model.estimates, model.method).items()
-    }
+    members = _members(model.estimates, model.method)
+    return {name: interval(name, estimate) for name, estimate in members.items()}
 
 
-def _percentiles(draws: Float[AnyArray, "draws *shape"], level: float) -> list[AnyArray]:
-    """The ends of the central interval, as `quantile` gives them. A plain sort is faster."""
+def _percentiles(draws: Float[AnyArray, "draws *shape"], shares: list[float]) -> list[AnyArray]:
+    """As `quantile` gives them. A plain sort is faster."""
     ranked = namespace(draws).sort(draws.reshape(len(draws), -1).T).T.reshape(draws.shape)
-    positions = [divmod((len(draws) - 1) * (1 + side * level) / 2, 1) for side in (-1, 1)]
+    positions = [divmod((len(draws) - 1) * share, 1) for share in shares]
     return [
         (1 - fraction) * ranked[int(rank)] + fraction * ranked[min(int(rank) + 1, len(draws) - 1)]
         for rank, fraction in positions
     ]
+
+
+def _ranges(problem: Problem, model: PLSModel) -> dict[str, tuple[float, float]]:
+    """The mean square of VIP is 1, and weights have unit length, except a regression's for Y."""
+    ranges = {"vip": (0.0, float(problem.columns_in_use.sum()) ** 0.5), "x_weights": (-1.0, 1.0)}
+    if model.method.symmetric or isinstance(model.method, Sparse):
+        ranges["y_weights"] = -1.0, 1.0
+    return ranges
 
 
 def _gather(
@@ -223,6 +285,9 @@ def _gather(
     scheme: str,
     n_resamples: int,
 ) -> Uncertainty:
+    for name, ends in _ranges(problem, model).items():
+        lower, upper = intervals[name].lower.clip(*ends), intervals[name].upper.clip(*ends)
+        intervals[name] = replace(intervals[name], lower=lower, upper=upper)
     confidence = problem.keep(np.asarray(level, problem.dtype))
     return Uncertainty(
         model, **intervals, confidence=confidence, scheme=scheme, n_resamples=n_resamples

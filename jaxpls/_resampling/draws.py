@@ -26,17 +26,23 @@ def bootstrap_counts(
     active: Bool[np.ndarray, " n"],
     n_draws: int,
     generator: np.random.Generator,
+    classes: Int[np.ndarray, " n"] | None = None,
 ) -> Int[np.ndarray, "draws n"]:
     """How often each row occurs when the units are drawn with replacement."""
-    _, members, sizes = np.unique(units[active], return_inverse=True, return_counts=True)
-    n_units = len(sizes)
+    members = np.unique(units[active], return_inverse=True)[1]
+    n_units = members.max() + 1
+    kinds = np.flatnonzero(active) if classes is None else classes[active]
+    lowest, highest = np.full(n_units, kinds.max()), np.zeros(n_units, int)
+    np.minimum.at(lowest, members, kinds)
+    np.maximum.at(highest, members, kinds)
     times = np.zeros((n_draws, n_units), np.int32)
     pending = np.arange(n_draws)
-    while len(pending):  # A draw that repeats one row cannot be fitted, so it is made again.
+    while len(pending):  # A draw of one row or one class cannot be fitted, so it is made again.
         drawn = generator.integers(n_units, size=(len(pending), n_units))
+        has_one_kind = lowest[drawn].min(axis=1) == highest[drawn].max(axis=1)
         drawn += n_units * np.arange(len(pending))[:, None]
         times[pending] = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
-        pending = np.flatnonzero((times.max(axis=1) == n_units) & (sizes[times.argmax(1)] == 1))
+        pending = pending[has_one_kind]
     counts = np.ones((n_draws, len(units)), np.int32)
     counts[:, active] = times[:, members]
     return counts
@@ -60,17 +66,26 @@ def orders_within(
     return orders
 
 
-def orders_between(
+def orders_traded(
     units: Int[np.ndarray, " n"],
     active: Bool[np.ndarray, " n"],
     n_draws: int,
     generator: np.random.Generator,
+    across_sizes: bool,
 ) -> Int[np.ndarray, "draws n"]:
-    """Orders in which all the rows of a unit take the first row of one other unit."""
+    """Orders in which each unit takes the rows of one unit, shuffled.
+
+    That unit is of its own size, unless `across_sizes`. Rows are then dropped or repeated to fit.
+    """
     rows = np.flatnonzero(active)
-    _, first, members = np.unique(units[rows], return_index=True, return_inverse=True)
-    orders = _unshuffled(len(units), n_draws)
-    orders[:, rows] = generator.permuted(orders[:, rows[first]], axis=1)[:, members]
+    rows = rows[np.argsort(units[rows], kind="stable")]
+    sizes = np.unique(units[rows], return_counts=True)[1]
+    starts, members = sizes.cumsum() - sizes, np.arange(len(sizes)).repeat(sizes)
+    markets = 0 * sizes if across_sizes else sizes
+    donors = orders_within(markets, sizes > 0, n_draws, generator)[:, members]
+    places = starts[donors] + (np.arange(len(rows)) - starts[members]) % sizes[donors]
+    orders = orders_within(units, active, n_draws, generator)
+    orders[:, rows] = np.take_along_axis(orders[:, rows], places, axis=1)
     return orders
 
 

@@ -1,14 +1,16 @@
 """The result of nested cross-validation."""
 
 from dataclasses import replace
+from typing import Any
 
 import equinox as eqx
 import numpy as np
 from jaxtyping import Float, Int
 
 from .._backend.arrays import AnyArray, is_traced, namespace
+from .class_cv_result import ClassCVResult
 from .cv_result import CVResult
-from .display import Report, Reportable, formatted
+from .display import Report, Reportable, formatted, labelled_frame
 
 
 class NestedCVResult(Reportable, eqx.Module):
@@ -64,6 +66,55 @@ class NestedCVResult(Reportable, eqx.Module):
         return path[..., -1, :] if self.cv.y_is_vector else path[..., -1, :, :]
 
     @property
+    def loss(self) -> Float[AnyArray, ""]:
+        """What the inner folds minimised: 1 - Q2, or for classes the balanced error."""
+        return self._chosen.loss[..., -1]
+
+    @property
+    def loss_standard_error(self) -> Float[AnyArray, ""]:
+        """The standard error of `loss`, from the spread between the outer folds."""
+        return self._chosen.loss_standard_error[..., -1]
+
+    @property
+    def error(self) -> Float[AnyArray, ""]:
+        """For classes: the share of all rows that was misclassified."""
+        return self._of_classes.error[..., -1]
+
+    @property
+    def class_error(self) -> Float[AnyArray, " k"]:
+        """For classes: the share of each that was misclassified, in the order of `cv.classes`."""
+        return self._of_classes.class_error[..., -1, :]
+
+    @property
+    def balanced_error(self) -> Float[AnyArray, ""]:
+        """For classes: the mean of `class_error`."""
+        return self._of_classes.balanced_error[..., -1]
+
+    @property
+    def confusion(self) -> Float[AnyArray, "k k"]:
+        """For classes: rows of each true class (down) that went to each class (across)."""
+        return self._of_classes.confusion[..., -1, :, :]
+
+    @property
+    def auc(self) -> Float[AnyArray, ""]:
+        """For classes: the area under the ROC curve."""
+        return self._of_classes.auc[..., -1]
+
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """A pandas or polars data frame with the errors of each target, or of each class."""
+        if isinstance(self.cv, ClassCVResult):
+            columns = {"class_error": self.class_error}
+            return labelled_frame("class", self.cv.classes_.names, columns, backend)
+        columns = {name: getattr(self, name) for name in ("rmsecv", "standard_error", "q2")}
+        return labelled_frame("target", self.cv.y_names, columns, backend)
+
+    @property
+    def _of_classes(self) -> ClassCVResult:
+        if not isinstance(chosen := self._chosen, ClassCVResult):
+            raise AttributeError("Y was read as numbers. Give classes as text or as a categorical.")
+        return chosen
+
+    @property
     def _chosen(self) -> CVResult:
         """The curves of folds that stop at their chosen counts. Their last entry is the result."""
         held_out, chosen = self.cv.held_out, self.n_components[..., None, None]
@@ -82,12 +133,20 @@ class NestedCVResult(Reportable, eqx.Module):
         heading = f"Nested cross-validation: {self.cv.n_folds} outer folds, rule {self.rule!r}"
         if is_traced(self) or self.n_components.ndim > 1:
             return Report(f"{heading}; {'traced' if is_traced(self) else 'a stack'}")
+        tally = zip(*np.unique(self.n_components, return_counts=True), strict=True)
+        chosen = ", ".join(f"{count} in {n_folds} fold(s)" for count, n_folds in tally)
+        notes = [f"Components chosen: {chosen}."]
+        if isinstance(self.cv, ClassCVResult):
+            columns = [
+                ("class", self.cv.classes_.names),
+                ("error", formatted(self.class_error, ".3f")),
+            ]
+            summary = f"Balanced error {self.loss:.3f}, with SE {self.loss_standard_error:.3f}."
+            return Report(heading, columns, [summary, *notes])
         columns = [
             ("target", self.cv.y_names),
             ("RMSECV", formatted(self.rmsecv, "#.4g")),
             ("SE", formatted(self.standard_error, "#.3g")),
             ("Q2", formatted(self.q2, ".3f")),
         ]
-        tally = zip(*np.unique(self.n_components, return_counts=True), strict=True)
-        chosen = ", ".join(f"{count} in {n_folds} fold(s)" for count, n_folds in tally)
-        return Report(heading, columns, [f"Components chosen: {chosen}."])
+        return Report(heading, columns, notes)

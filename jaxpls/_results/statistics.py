@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from .._backend.arrays import (
     AnyArray,
@@ -16,7 +16,7 @@ from .._backend.arrays import (
     safe_sqrt,
     vecmat,
 )
-from .._backend.chunks import Pooled
+from .._backend.chunks import Pooled, map_chunks
 from .._engine.job import Fit, Summarise
 from .._inputs.coding import membership, winning_class
 from .._pls.cca import CCA
@@ -24,6 +24,8 @@ from . import metrics
 from .held_out import held_weights, last_errors, paired_scores
 
 StatisticName: TypeAlias = Literal["q2", "class_error", "balanced_error", "singular_values"]
+
+_MOST_CELLS = 2**22
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,29 @@ def _singular_values(fit: Fit) -> Float[AnyArray, "... a"]:
     else:
         divisor = (weight.sum(axis=-1) * (n_rows - 1) / n_rows)[..., None]
     return safe_divide(matvec(t * u, weight), divisor)
+
+
+def correlation_with_orders(
+    y: Float[AnyArray, "n q"], weight: Float[AnyArray, " n"], orders: Int[AnyArray, "k n"]
+) -> Float[AnyArray, " k"]:
+    """Of `y[order]` with `y`, pooled over standardised targets, on the rows with a weight."""
+    xp = namespace(y, weight, orders)
+    is_counted = (weight[:, None] > 0) & ~xp.isnan(y)
+    y = xp.where(is_counted, y, 0)
+    mean = safe_divide(y.sum(axis=0), is_counted.sum(axis=0, dtype=y.dtype))
+    y = xp.where(is_counted, y - mean[None], 0)
+    y = safe_divide(y, abs(y).max(axis=0, keepdims=True))  # Keeps the squares in range.
+    y = safe_divide(y, safe_sqrt((y * y).sum(axis=0, keepdims=True)))
+    n_rows = (weight > 0).sum(dtype=y.dtype)
+
+    def of_orders(orders: Int[AnyArray, "m n"], _: Flag) -> Pooled:
+        # Where groups of different sizes have traded, the mean and the variance have changed.
+        shuffled = y.T[:, orders]
+        squares = (shuffled * shuffled).sum(axis=-1) - shuffled.sum(axis=-1) ** 2 / n_rows
+        products = matvec(shuffled, y.T).sum(axis=0)
+        return Pooled(safe_divide(products, safe_sqrt(squares.sum(axis=0) * (y * y).sum())))
+
+    return map_chunks(of_orders, xp.asarray(orders), max(_MOST_CELLS // y.size, 1)).kept
 
 
 STATISTICS: dict[str, Statistic] = {

@@ -40,6 +40,11 @@ class Interval(Reportable, eqx.Module):
         """Whether the whole interval has one sign."""
         return (self.lower > 0) | (self.upper < 0)
 
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """A pandas or polars data frame with a row for each entry. `Uncertainty`'s has names."""
+        columns = {part: np.ravel(getattr(self, part)) for part in _PARTS}
+        return labelled_frame("entry", range(np.size(self.estimate)), columns, backend)
+
     def _columns(self, rows: np.ndarray) -> list[tuple[str, list[str]]]:
         cells = (formatted(np.ravel(getattr(self, part))[rows], "#.4g") for part in _PARTS)
         return list(zip(_TITLES, cells, strict=True))

@@ -30,6 +30,8 @@ def test_equals_a_loop(rule):
     assert_close(result.predictions, predictions)
     assert_close(result.rmsecv, np.sqrt(np.mean((predictions - Y) ** 2, axis=0)))
     assert_close(result.q2, 1 - np.mean((predictions - Y) ** 2, axis=0) / Y.var(axis=0))
+    assert_close(result.to_frame()["q2"], result.q2)
+    assert not hasattr(result, "balanced_error")
     assert f"{counts[0]} in {counts.count(counts[0])} fold" in repr(result)
 
 
@@ -42,6 +44,34 @@ def test_groups_weights_and_holes():
     predictions, counts = by_loop(x, pairs_from_labels(labels), per_row, **shared)
     assert result.n_components.tolist() == counts
     assert_close(result.predictions, predictions, 1e-8)
+
+
+def test_inner_folds_keep_replicates_whole_that_fold_labels_hold():
+    samples, rng = np.arange(40) // 4, np.random.default_rng(0)
+    x = rng.normal(size=(10, 20))[samples] + 0.01 * rng.normal(size=(40, 20))
+    y = rng.normal(size=10)[samples]
+    by_labels = jaxpls.nested_cross_validate(x, y, 4, cv=samples, inner_repeats=2)
+    by_groups = jaxpls.nested_cross_validate(x, y, 4, cv="loo", groups=samples, inner_repeats=2)
+    assert by_labels.n_components.tolist() == by_groups.n_components.tolist()
+    assert np.median(by_labels.n_components) == 0
+    three_labels = jaxpls.nested_cross_validate(x[:12], y[:12], 1, cv=samples[:12])
+    assert three_labels.n_components.shape == (3,)
+
+
+def test_classes_equal_a_loop():
+    labels = np.array(["0", "10", "5mg"])[np.digitize(Y[:, 0], np.quantile(Y[:, 0], [0.3, 0.6]))]
+    pairs, given, counts = shuffled_pairs(30), labels.copy(), []
+    for train, test in pairs:
+        choice = jaxpls.select_classifier(X[train], labels[train], 4, n_repeats=1, rule="min")
+        given[test] = choice.model.predict(X[test])
+        counts.append(choice.n_components)
+    result = jaxpls.nested_cross_validate(X, labels, 4, cv=pairs, inner_repeats=1, rule="min")
+    errors = [np.mean(given[labels == label] != label) for label in result.cv.classes]
+    assert result.n_components.tolist() == counts
+    assert_close(result.to_frame()["class_error"], errors)
+    assert_close((result.balanced_error, result.error), (np.mean(errors), np.mean(given != labels)))
+    assert_close(result.confusion.trace(), np.sum(given == labels))
+    assert f"Balanced error {np.mean(errors):.3f}" in repr(result)
 
 
 def test_traces():

@@ -1,5 +1,7 @@
 """`bootstrap` and `jackknife`, against loops over refits."""
 
+from functools import partial
+
 import jax
 import numpy as np
 import pandas as pd
@@ -59,7 +61,46 @@ def test_bootstrap_equals_refits_on_repeated_rows(route):
     expected = np.array([textbook.fit(X[rows], Y[rows], 2).coef for rows in samples])
     assert_close(result.coef.draws, expected)
     assert_close(result.coef.standard_error, expected.std(axis=0, ddof=1))
-    assert_close((result.coef.lower, result.coef.upper), np.quantile(expected, [0.025, 0.975], 0))
+    low, median, high = np.quantile(expected, [0.025, 0.5, 0.975], 0)
+    widening = stats.t.ppf(0.975, 29) / stats.norm.ppf(0.975) * (30 / 29) ** 0.5
+    assert_close(result.coef.lower, median - widening * (median - low))
+    assert_close(result.coef.upper, median + widening * (high - median))
+
+
+@pytest.mark.parametrize("function", [jaxpls.jackknife, partial(jaxpls.bootstrap, n_resamples=50)])
+def test_bounds_lie_in_the_range_of_their_member(function):
+    noise = np.random.default_rng(0).normal(size=(10, 5))
+    result = function(noise[:, :3], noise[:, 3:], 2, method=jaxpls.Canonical())
+    assert result.vip.lower.min() >= 0 and result.vip.upper.max() <= 3**0.5
+    for weights in result.x_weights, result.y_weights:
+        assert weights.lower.min() == -1 and weights.upper.max() == 1
+
+
+def test_directions_reach_further_on_the_side_of_their_bias():
+    result = jaxpls.jackknife(X, Y[:, 0], 1).x_loadings
+    refits = [jaxpls.fit(np.delete(X, i, 0), np.delete(Y[:, 0], i), 1) for i in range(30)]
+    aligned = [m.x_loadings * np.sign(m.x_loadings.T @ result.estimate) for m in refits]
+    bias = 29 * (np.mean(aligned, axis=0) - result.estimate)
+    margin = stats.t.ppf(0.975, 29) * result.standard_error
+    assert_close(result.lower, result.estimate - margin + 3 * bias.clip(max=0))
+    assert_close(result.upper, result.estimate + margin + 3 * bias.clip(min=0))
+
+
+@pytest.mark.parametrize("function", [jaxpls.jackknife, partial(jaxpls.bootstrap, n_resamples=20)])
+@pytest.mark.parametrize("balanced", [False, True])
+def test_class_labels(function, balanced):
+    codes = np.digitize(Y[:, 0], np.quantile(Y[:, 0], [0.2, 0.6]))
+    result = function(X, np.array(["0", "10", "5mg"])[codes], 2, balanced=balanced)
+    weight = 1 / np.bincount(codes)[codes] if balanced else None
+    assert_close(
+        result.coef.lower, function(X, np.eye(3)[codes], 2, sample_weight=weight).coef.lower
+    )
+    assert result.to_frame()["target"].tolist()[:3] == ["0", "10", "5mg"]
+
+
+def test_every_draw_has_two_classes():
+    labels = np.where(np.arange(30) < 2, "rare", "common")
+    assert jaxpls.bootstrap(X, labels, 1, 50).coef.draws.any(axis=1).all()
 
 
 def test_bootstrap_in_chunks(monkeypatch):
@@ -112,6 +153,7 @@ def test_tables():
     result = jaxpls.jackknife(pd.DataFrame(X, columns=names), Y, 2)
     assert "<a>" in repr(result) and "&lt;a&gt;" in result._repr_html_()
     assert "7, 1" in repr(result.coef)
+    assert_close(result.vip.to_frame()["lower"], result.vip.lower)
     frame = result.to_frame("x_loadings")
     assert frame.loc["b", "component"].tolist() == [1, 2]
     assert_close(frame.loc["b", "upper"], result.x_loadings.upper[1])
