@@ -11,7 +11,7 @@ from .designs import DESIGNS, Design
 from .table import Rate, print_rates
 
 EFFECT = 0.7
-MEMBERS = "coef", "vip", "x_weights"
+MEMBERS = "coef", "vip", "x_weights", "x_loadings"
 SCHEMES = {"bootstrap": partial(jaxpls.bootstrap, n_resamples=400), "jackknife": jaxpls.jackknife}
 _FITS_FOR_THE_MEAN = 1000
 
@@ -37,14 +37,12 @@ def _rates(runs: int) -> Iterator[Rate]:
 def mean_estimates(design: Design) -> dict[str, np.ndarray]:
     samples = design.samples(_FITS_FOR_THE_MEAN, EFFECT, seed=1)
     models = [jaxpls.fit(sample.X, sample.y, 2, **sample.options) for sample in samples]
-    means = {name: np.mean([getattr(m, name) for m in models], axis=0) for name in MEMBERS}
-    # The first weights, signed so that their scores rise with y. Noise decides the second.
-    means["x_weights"] = np.mean([m.x_weights[:, 0] * _sign(m) for m in models], axis=0)
-    return means
+    return {name: np.mean([_of(m, name, getattr(m, name)) for m in models], 0) for name in MEMBERS}
 
 
-def _sign(model: jaxpls.PLSModel) -> float:
-    return np.sign(model.y_loadings[0, 0])
+def _of(model: jaxpls.PLSModel, name: str, values: np.ndarray) -> np.ndarray:
+    """Of the vectors, the first, signed so that its scores rise with y."""
+    return values[:, 0] * np.sign(model.y_loadings[0, 0]) if name.startswith("x_") else values
 
 
 def outcomes(
@@ -57,9 +55,8 @@ def outcomes(
         result = resample(sample.X, sample.y, 2, random_state=run, **scheme, **sample.options)
         for name, mean in means.items():
             interval = getattr(result, name)
-            lower, upper = interval.lower, interval.upper
-            if name == "x_weights":
-                lower, upper, mean = lower[:, 0], upper[:, 0], mean * _sign(result.model)
+            ends = [_of(result.model, name, end) for end in (interval.lower, interval.upper)]
+            lower, upper = np.sort(ends, axis=0)
             misses[name].append(np.mean((mean < lower) | (mean > upper)))
         detections.append(np.mean(result.coef.excludes_zero[is_large]))
     return misses, detections

@@ -30,6 +30,11 @@ class Rate(NamedTuple):
         return not self.rate <= self.nominal + 3 * self.standard_error  # NaN is over too.
 
 
+def runs_for_power(runs: int) -> int:
+    """Power needs fewer digits than a rate does."""
+    return min(max(runs // 4, 20), runs)
+
+
 def print_rates(title: str, note: str, rates: Iterable[Rate]) -> list[Rate]:
     """Print each row as it comes. A rate over nominal by three standard errors is marked."""
     print_heading(title, note, ["Design", "Of", "Nominal", "Rate", "SE", "Power"])
