@@ -99,8 +99,7 @@ def calibrate(
             is_outlier, watches = np.zeros(problem.shape[0], bool), np.True_
         else:
             units = read_units(problem, groups, cv)
-            folds = read_testing_folds(problem, task, cv, n_repeats, groups, random_state)
-            problem.read_components("n_components", count, folds)
+            folds = read_testing_folds(problem, task, count, cv, n_repeats, groups, random_state)
             is_outlier = gross_outliers(problem, own, count, units, task and task.codes)
             held = measure(problem, folds, count, own.n_effective).without(is_outlier)
             found = _empirical_limits(held, own.without(is_outlier), confidence, units)
@@ -132,7 +131,7 @@ def held_out_limits(
 ) -> Limits:
     """The limits that new rows stay under with probability `confidence`. Every row has a say."""
     own = measure_training_rows(problem, count)
-    held = measure(problem, folds, count, own.n_effective)
+    held = measure(problem, [folds], count, own.n_effective)
     level = read_confidence(confidence, problem.dtype)
     return _kept(problem, _empirical_limits(held, own, level, units))
 
@@ -159,10 +158,11 @@ def _empirical_limits(
     complete = xp.maximum(mean_square - mean_lost, mean_square / 2)
     squares = squares / held.inflation**2 * safe_divide(complete, complete + lost)
 
-    squares = xp.concatenate([held.t2[:, None], held.spe[:, None], squares], axis=1)
+    squares = xp.concatenate([held.t2[:, None], held.scaled_spe[:, None], squares], axis=1)
     found, size = limit(held, squares, held.weight)
-    # New rows are no nearer to a model than its own are, whatever the folds of a design suggest.
-    least_spe = xp.maximum(limit(own, own.spe[:, None], own.weight[:, :1])[0][0], own.spe_rounding)
+    # In a designed experiment, a fit without a row can describe that row better than any other.
+    own_limit = limit(own, own.scaled_spe[:, None], own.weight[:, :1])[0][0]
+    least_spe = xp.maximum(xp.where(held.mean_spe < own.mean_spe, own_limit, 0), own.spe_rounding)
     return Limits(
         t2=found[0],
         spe=xp.maximum(found[1], least_spe),
@@ -175,7 +175,9 @@ def _empirical_limits(
 def _textbook_limits(problem: Problem, own: Measured, confidence: Float[AnyArray, ""]) -> Limits:
     if is_traced(own, confidence):
         raise TypeError('limits="textbook" cannot be traced. The default, "held_out", can.')
-    weight, spe, errors = (np.asarray(a, np.float64) for a in (own.weight, own.spe, own.errors))
+    weight, spe, errors = (
+        np.asarray(a, np.float64) for a in (own.weight, own.scaled_spe, own.errors)
+    )
     n, _, *n_values = np.count_nonzero(weight, axis=0).tolist()
     has_weight = weight[:, 0] > 0
     rank, level = int(own.n_effective), float(confidence)

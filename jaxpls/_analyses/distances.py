@@ -1,5 +1,6 @@
 """Measure how far rows lie from models that were fitted with or without them."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -10,11 +11,11 @@ from jaxtyping import Bool, Float, Int
 from .._backend.arrays import AnyArray, Tree, is_traced, namespace, safe_divide, sum_by_label
 from .._engine.job import Detail
 from .._inputs.arguments import read_units
-from .._inputs.classes import ClassProblem, read_class_folds
+from .._inputs.classes import ClassProblem
 from .._inputs.problem import Problem
-from .._inputs.schemes import read_folds
+from .._inputs.schemes import read_bands
 from .._resampling.folds import resubstitution
-from .._results.distances import summarise_distances
+from .._results.distances import Distances, summarise_distances
 from .._results.imputation import Lost
 from .._results.limits import error_inflation
 from .._routes.resample import Resample
@@ -54,6 +55,11 @@ class Measured(NamedTuple):
         """With what missing cells add on average."""
         return self.seen_spe + self.lost.spe_share * self.mean_spe
 
+    @property
+    def scaled_spe(self) -> Float[AnyArray, " m"]:
+        """Scaled up to a complete row. It has the spread of such a row's, which `spe` lacks."""
+        return safe_divide(self.seen_spe, 1 - self.lost.spe_share)
+
     def without(self, is_dropped: Bool[AnyArray, " n"]) -> Self:
         xp = namespace(is_dropped, self.weight)
         return self._replace(weight=xp.where(is_dropped[self.rows, None], 0, self.weight))
@@ -67,24 +73,28 @@ class Measured(NamedTuple):
 def read_testing_folds(
     problem: Problem,
     task: ClassProblem | None,
+    count: int,
     cv: Any,
     n_repeats: Any,
     groups: Any,
     random_state: Any,
-) -> Resample:
+) -> Sequence[Resample]:
+    """Stacks of folds, each of which can be fitted with `count` components."""
     if cv is None:
         cv = min(_DEFAULT_FOLDS, max(int(read_units(problem, groups).max()) + 1, 2))
-    if task is None:
-        return read_folds(problem, cv, n_repeats, groups, random_state)
-    return read_class_folds(task, cv, n_repeats, groups, random_state)
+    classes = None if task is None else task.codes
+    stacks = read_bands(problem, cv, n_repeats, groups, random_state, classes).stacks
+    for folds in stacks:
+        problem.read_components("n_components", count, folds)
+    return stacks
 
 
 def measure_training_rows(problem: Problem, count: int) -> Measured:
-    return measure(problem, resubstitution(problem.shape[0]), count, count)
+    return measure(problem, [resubstitution(problem.shape[0])], count, count)
 
 
 def measure(
-    problem: Problem, folds: Resample, count: int, n_effective: int | Int[AnyArray, ""]
+    problem: Problem, stacks: Sequence[Resample], count: int, n_effective: int | Int[AnyArray, ""]
 ) -> Measured:
     """Test the held rows on `n_effective` components: as many as all rows support.
 
@@ -92,29 +102,32 @@ def measure(
     that describes just that row.
     """
     summarise = Partial(summarise_distances, n_effective, columns_in_use(problem))
-    found = problem.run(summarise, count, Detail.VECTORS, folds)
+
+    def for_held_rows(folds: Resample) -> Distances:
+        found = on_host_if_known(problem.run(summarise, count, Detail.VECTORS, folds))
+        fold, slot = np.nonzero(folds.held.is_real)
+        return jax.tree.map(lambda part: part[fold, slot] if part.ndim > 1 else part[fold], found)
+
+    found = jax.tree.map(_joined, *map(for_held_rows, stacks))
     warn_unless_converged(found.converged)
-    found = on_host_if_known(found)
-    numbers, is_held = folds.held
-    rows, weight = numbers[is_held], cell_weight(problem)[numbers[is_held]]
+    rows = _joined(*(folds.held.numbers[folds.held.is_real] for folds in stacks))
     center = on_host_if_known(problem.options.center)
-    inflation = error_inflation(found.t2, found.n_rows[:, None], center)
-    t2, spe, errors, inflation, variance, share, moves = (
-        part[is_held]
-        for part in (*found[:3], inflation[..., None], *found.lost, found.moves_constant)
-    )
     return Measured(
         rows=rows,
-        weight=weight,
-        t2=t2,
-        seen_spe=spe,
-        errors=errors,
-        inflation=inflation,
-        lost=Lost(variance, share),
-        moves_constant=moves,
+        weight=cell_weight(problem)[rows],
+        t2=found.t2,
+        seen_spe=found.spe,
+        errors=found.errors,
+        inflation=error_inflation(found.t2, found.n_rows, center)[:, None],
+        lost=found.lost,
+        moves_constant=found.moves_constant,
         spe_rounding=found.spe_rounding.min(),
         n_effective=found.n_effective.max(),
     )
+
+
+def _joined(*parts: AnyArray) -> AnyArray:
+    return namespace(*parts).concatenate(parts)
 
 
 def columns_in_use(problem: Problem) -> Bool[AnyArray, " #p"]:

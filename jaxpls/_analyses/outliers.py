@@ -30,7 +30,7 @@ def find_outliers(
     """Each row's held-out T2, SPE and studentised Y residual, and which rows stand out.
 
     Every row is tested by a model that was fitted without it and without the outliers, so several
-    outliers cannot hide each other. Under 1% of ordinary rows are flagged.
+    outliers cannot hide each other. Of normal data, about 1 row in 150 is flagged.
 
     Args:
         X: The features, n x p.
@@ -51,16 +51,17 @@ def find_outliers(
             f"There are {n_units} independent rows or groups with a weight. It takes "
             f"{LEAST_UNITS} or more to tell outliers from the rest."
         )
-    folds = read_testing_folds(problem, task, cv, n_repeats, groups, random_state)
-    count = problem.read_components("n_components", n_components, folds)
+    count = problem.read_components("n_components", n_components)
+    folds = read_testing_folds(problem, task, count, cv, n_repeats, groups, random_state)
     with problem.mode.computing():
         own = measure_training_rows(problem, count)
-        verdict, suspects = first_verdict(problem, own, count, units), None
-        for _ in range(_MOST_ROUNDS):
-            if np.array_equal(verdict.flagged, suspects):
-                break
-            suspects = verdict.flagged
+        verdict = first_verdict(problem, own, count, units)
+        suspects = verdict.flagged
+        for _ in range(_MOST_ROUNDS):  # Until no row is flagged for the first time.
             verdict = verdict_without(problem, suspects, folds, count, own.n_effective, units)
+            if not (verdict.flagged & ~suspects).any():
+                break
+            suspects = suspects | verdict.flagged
 
         values, is_over = np.where(verdict.is_known, verdict.values, np.nan), verdict.excess > 1
         targets = 2 if problem.y_is_vector else slice(2, None)

@@ -5,6 +5,7 @@ hold it out. So the rows that might be outliers first leave the training rows of
 rows are then tested, and judged against the bulk.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from jaxtyping import Bool, Float, Int
 from .._backend.arrays import AnyArray, epsilon, namespace, safe_divide, safe_sqrt, stop_gradient
 from .._inputs.arguments import active_rows
 from .._inputs.problem import Problem
-from .._resampling.folds import folds_from_labels
+from .._resampling.folds import folds_from_labels, resubstitution
 from .._results.limits import student_approximation
 from .._routes.resample import Resample
 from .distances import Measured, cell_weight, measure, on_host_if_known
@@ -22,6 +23,7 @@ from .distances import Measured, cell_weight, measure, on_host_if_known
 LEAST_UNITS = 10
 """Fewer have no bulk to judge a row against."""
 
+_SPE = 1  # Its place among the statistics.
 _SUSPECT_SHARE = 0.25
 _SCREENING_FOLDS = 5
 # The chance that an ordinary row is over the limit for T2, that for SPE, or that for any target.
@@ -60,25 +62,35 @@ def first_verdict(
     A row that has bent that model has a high T2, and one that has not has a high residual.
     """
     worst = _judge(problem, own, units).excess.max(axis=1)
-    has_weight = own.weight[:, 0] > 0
-    cut = _quantile(worst[:, None], has_weight[:, None], 1 - _SUSPECT_SHARE)
-    folds = folds_from_labels(units[None] % _SCREENING_FOLDS)
-    return verdict_without(problem, worst > cut, folds, count, own.n_effective, units)
+    suspects = worst > _quantile(worst[:, None], own.weight[:, :1] > 0, 1 - _SUSPECT_SHARE)
+    # Units without a weight take no turn, or one fold might hold out all the others.
+    turn = np.searchsorted(np.unique(units[active_rows(problem)]), units)
+    folds = [folds_from_labels(turn[None] % _SCREENING_FOLDS)]
+    verdict = verdict_without(problem, suspects, folds, count, own.n_effective, units)
+    is_unconfirmed = ~suspects[:, None] & (np.arange(verdict.excess.shape[1]) == _SPE)[None]
+    return verdict._replace(excess=namespace(worst).where(is_unconfirmed, 0, verdict.excess))
 
 
 def verdict_without(
     problem: Problem,
     suspects: Bool[AnyArray, " n"],
-    folds: Resample,
+    folds: Sequence[Resample],
     count: int,
     n_effective: Int[AnyArray, ""],
     units: Int[np.ndarray, " n"],
 ) -> Verdict:
-    """Judge the held rows by fits in which the `suspects` have no weight."""
+    """Judge the held rows by fits in which the `suspects` have no weight.
+
+    A fold whose last component misses a factor of X gives all its rows a high SPE. So a suspect's
+    SPE is that of the fit on all the other rows, if that is lower.
+    """
     weight = on_host_if_known(problem.sample_weight)
-    weight = namespace(suspects, weight).where(suspects, 0, weight)
-    held = measure(replace(problem, sample_weight=weight), folds, count, n_effective)
-    return _judge(problem, held, units)
+    xp = namespace(suspects, weight)
+    others = replace(problem, sample_weight=xp.where(suspects, 0, weight))
+    held = measure(others, folds, count, n_effective)
+    second = measure(others, [resubstitution(len(units))], count, n_effective).seen_spe[held.rows]
+    spe = xp.where(suspects[held.rows], xp.minimum(held.seen_spe, second), held.seen_spe)
+    return _judge(problem, held._replace(seen_spe=spe), units)
 
 
 def gross_outliers(
@@ -96,14 +108,14 @@ def gross_outliers(
     is_gross = (excess[:, :2] > _GROSS_IN_X).any(1) | (excess[:, 2:] > _GROSS_IN_Y).any(1)
     is_gross = is_gross & (weight > 0)
     if classes is not None:  # A rare class may lie far from the others.
-        is_gross = is_gross & ~is_typical_of_class(is_gross, classes)
+        is_gross = is_gross & ~_is_typical_of_class(is_gross, classes)
     # The margin is for the rounding of the weights.
     return is_gross & (
         xp.where(is_gross, weight, 0).sum() < 1.001 * _MOST_GROSS_SHARE * weight.sum()
     )
 
 
-def is_typical_of_class(
+def _is_typical_of_class(
     is_marked: Bool[AnyArray, " n"], classes: Int[np.ndarray, " n"]
 ) -> Bool[AnyArray, " n"]:
     """Whether over half of each row's class is marked."""
