@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 import jaxpls
+from jaxpls._analyses.outliers import find_outliers
 
 from .designs import DESIGNS, N_FACTORS, Design
 from .table import Rate, print_rates
@@ -16,6 +17,7 @@ EFFECT = 0.9
 NEW_COPIES = 10
 STRETCH, SENSOR_FAULT, Y_FAULT = 3.0, 5.0, 4.0
 DEAD_SHARE = 0.5
+N_SPIKED, SPIKE = 3, 30.0
 
 
 def main(runs: int) -> list[Rate]:
@@ -24,7 +26,9 @@ def main(runs: int) -> list[Rate]:
         f"rows are {STRETCH:g} times as far from the centre (T2), when 5% of the sensors are off "
         f"by {SENSOR_FAULT:g} (SPE), or y by {Y_FAULT:g} times its noise (interval)."
     )
-    return print_rates("Limits and prediction intervals", note, _rates(runs))
+    rates = print_rates("Limits and prediction intervals", note, _rates(runs))
+    note = f"The share of clean rows flagged. Power is that of {N_SPIKED} rows with one spike."
+    return rates + print_rates("Outliers", note, _outlier_rates(runs))
 
 
 def _rates(runs: int) -> Iterator[Rate]:
@@ -36,6 +40,17 @@ def _rates(runs: int) -> Iterator[Rate]:
             found = np.array([shares(design, level, run, dead_share) for run in range(runs)])
             for number, statistic in enumerate(STATISTICS):
                 yield Rate(name, statistic, round(1 - level, 2), *found[..., number].T)
+
+
+def _outlier_rates(runs: int) -> Iterator[Rate]:
+    for name in "independent rows", "unequal replicates", "weights", "wide", "missing cells":
+        clean, found = [], []
+        for X, y, *_, options, scheme in DESIGNS[name].samples(runs, EFFECT):
+            clean.append(np.mean(find_outliers(X, y, N_FACTORS, **options, **scheme).flagged))
+            X[:N_SPIKED, 0] = SPIKE
+            flagged = find_outliers(X, y, N_FACTORS, **options, **scheme).flagged
+            found.append(np.mean(flagged[:N_SPIKED]))
+        yield Rate(name, "find_outliers", 0.02, clean, found)
 
 
 def shares(design: Design, level: float, run: int, dead_share: float) -> Float[np.ndarray, "2 3"]:

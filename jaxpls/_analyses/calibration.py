@@ -100,8 +100,9 @@ def calibrate(
         else:
             units = read_units(problem, groups, cv)
             folds = read_testing_folds(problem, task, count, cv, n_repeats, groups, random_state)
-            is_outlier = gross_outliers(problem, own, count, units, task and task.codes)
-            held = measure(problem, folds, count, own.n_effective).without(is_outlier)
+            held = measure(problem, folds, count, own.n_effective)
+            is_outlier = gross_outliers(problem, own, held, count, units, task and task.codes)
+            held = held.without(is_outlier)
             found = _empirical_limits(held, own.without(is_outlier), confidence, units)
             watches = _constants_stay(held, confidence, units)
         model = _watching_constants(problem, model, found.spe, watches)

@@ -10,7 +10,7 @@ from .._inputs.classes import read_targets
 from .._inputs.options import Options
 from .._inputs.placement import Mode
 from .._results.outliers import Outliers
-from .distances import measure_training_rows, read_testing_folds
+from .distances import measure, measure_training_rows, read_testing_folds
 from .screening import LEAST_UNITS, count_units, first_verdict, verdict_without
 
 _MOST_ROUNDS = 4
@@ -30,7 +30,7 @@ def find_outliers(
     """Each row's held-out T2, SPE and studentised Y residual, and which rows stand out.
 
     Every row is tested by a model that was fitted without it and without the outliers, so several
-    outliers cannot hide each other. Of normal data, about 1 row in 150 is flagged.
+    outliers cannot hide each other. Of normal data, about 1 row in 200 is flagged.
 
     Args:
         X: The features, n x p.
@@ -55,7 +55,8 @@ def find_outliers(
     folds = read_testing_folds(problem, task, count, cv, n_repeats, groups, random_state)
     with problem.mode.computing():
         own = measure_training_rows(problem, count)
-        verdict = first_verdict(problem, own, count, units)
+        held = measure(problem, folds, count, own.n_effective)
+        verdict = first_verdict(problem, own, held, count, units)
         suspects = verdict.flagged
         for _ in range(_MOST_ROUNDS):  # Until no row is flagged for the first time.
             verdict = verdict_without(problem, suspects, folds, count, own.n_effective, units)

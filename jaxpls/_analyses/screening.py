@@ -55,13 +55,14 @@ class Verdict(NamedTuple):
 
 
 def first_verdict(
-    problem: Problem, own: Measured, count: int, units: Int[np.ndarray, " n"]
+    problem: Problem, own: Measured, held: Measured, count: int, units: Int[np.ndarray, " n"]
 ) -> Verdict:
-    """Judge the rows by fits without those that are furthest from the model of them all.
+    """Judge the rows by fits without those that are furthest out, in training or held out.
 
-    A row that has bent that model has a high T2, and one that has not has a high residual.
+    A row that has bent the model has a high T2, and one that has not has a high residual.
     """
-    worst = _judge(problem, own, units).excess.max(axis=1)
+    in_training, held_out = (_judge(problem, rows, units).excess for rows in (own, held))
+    worst = namespace(in_training, held_out).maximum(in_training, held_out).max(axis=1)
     suspects = worst > _quantile(worst[:, None], own.weight[:, :1] > 0, 1 - _SUSPECT_SHARE)
     # Units without a weight take no turn, or one fold might hold out all the others.
     turn = np.searchsorted(np.unique(units[active_rows(problem)]), units)
@@ -96,6 +97,7 @@ def verdict_without(
 def gross_outliers(
     problem: Problem,
     own: Measured,
+    held: Measured,
     count: int,
     units: Int[np.ndarray, " n"],
     classes: Int[np.ndarray, " n"] | None = None,
@@ -103,7 +105,7 @@ def gross_outliers(
     """The few rows that are so far out that no ordinary row is taken for one."""
     if count_units(problem, units) < LEAST_UNITS:
         return np.zeros(len(units), bool)
-    excess = first_verdict(problem, own, count, units).excess
+    excess = first_verdict(problem, own, held, count, units).excess
     xp, weight = namespace(excess), own.weight[:, 0]
     is_gross = (excess[:, :2] > _GROSS_IN_X).any(1) | (excess[:, 2:] > _GROSS_IN_Y).any(1)
     is_gross = is_gross & (weight > 0)
