@@ -1,7 +1,7 @@
 """Plots of models and results, drawn with matplotlib.
 
 Each function draws on `ax`, or on a new figure, and returns the axes. Components count from 1.
-Wherever a model is asked for, a result that has a `.model` will do.
+Wherever a model is asked for, a result that has a `.model` will do, or a fitted estimator.
 """
 
 try:
@@ -11,21 +11,35 @@ except ImportError as error:
         'jaxpls.plot needs matplotlib. Install it with: pip install "jaxpls[plot]"'
     ) from error
 
-from ._components import cv_curve, permutation_null, r2
+from ._classes import confusion, roc
+from ._components import cv_curve, r2
+from ._loadings import loading_scatter, s_plot
+from ._monitoring import control_chart, outliers, t2_vs_spe
+from ._permutations import permutation_null, permutation_r2_q2
+from ._predictions import observed_vs_predicted, residuals
 from ._report import report
-from ._rows import observed_vs_predicted, scores, t2_vs_spe, xy_scores
+from ._scores import biplot, scores, xy_scores
 from ._variables import coefficients, contributions, loadings, r2_per_column, vip, weights
 
 __all__ = [
+    "biplot",
     "coefficients",
+    "confusion",
     "contributions",
+    "control_chart",
     "cv_curve",
+    "loading_scatter",
     "loadings",
     "observed_vs_predicted",
+    "outliers",
     "permutation_null",
+    "permutation_r2_q2",
     "r2",
     "r2_per_column",
     "report",
+    "residuals",
+    "roc",
+    "s_plot",
     "scores",
     "t2_vs_spe",
     "vip",

@@ -1,41 +1,53 @@
-"""Plots with one value for each variable: bars for a few, lines for spectra."""
+"""Plots with one value for each variable. Spectra are lines, and other variables are named bars.
+
+Where there are too many names to read, or with `top`, the largest values are shown in order.
+"""
 
 from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
+from jaxtyping import Float
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
+from .._pls.opls import OPLS
+from .._results import rows as algebra
 from .._results.uncertainty import Uncertainty
-from ._drawing import LIMIT, MOST_BARS, axes, component_legend, label, profiles, variable_axis
-from ._inputs import block_names, component_index, model_of, on_host, target_index
+from ._drawing import LIMIT, legend, shortened
+from ._inputs import (
+    component_index,
+    component_indices,
+    component_role,
+    find,
+    model_of,
+    on_host,
+    target_index,
+    variables_of,
+)
+from ._profiles import lay_out
 
 _DEFAULT_COMPONENTS = 3
 _MOST_LAYERS = 6
+_VIP_TITLES = {"total": "VIP", "predictive": "Predictive VIP", "orthogonal": "Orthogonal VIP"}
 
 
-def r2_per_column(model: Any, block: Literal["x", "y"] = "x", *, ax: Axes | None = None) -> Axes:
+def r2_per_column(
+    model: Any, block: Literal["x", "y"] = "x", *, top: int | None = None, ax: Axes | None = None
+) -> Axes:
     """R2 of each column of X or of Y, stacked by component."""
     model = model_of(model)
-    names, last = block_names(model, block), model.n_components
+    variables, last = variables_of(model, block), model.n_components
     counts = [*range(min(last, _MOST_LAYERS)), last]
-    levels = np.asarray(getattr(model, f"r2{block}_per_column"))[counts]
-    ax, handles, titles = axes(ax), [], []
-    positions = variable_axis(ax, names)
-    colours = colormaps["viridis"](np.linspace(0.25, 0.9, len(counts) - 1))
-    for layer, colour in enumerate(colours):
-        low, high = levels[layer : layer + 2]
-        if len(names) > MOST_BARS:
-            handles.append(ax.fill_between(positions, low, high, color=colour, linewidth=0))
-        else:
-            handles.append(ax.bar(positions, high - low, bottom=low, color=colour))
+    explained = np.asarray(getattr(model, f"{block}_explained"))
+    levels = np.pad(explained.T.cumsum(axis=0), ((1, 0), (0, 0)))[counts]
+    profile, handles, titles = lay_out(ax, variables, levels[-1], top), [], []
+    for layer, colour in enumerate(colormaps["viridis"](np.linspace(0.25, 0.9, len(counts) - 1))):
+        handles.append(profile.layer(levels[layer], levels[layer + 1], tuple(colour)))
         first, final = counts[layer] + 1, counts[layer + 1]
-        titles.append(str(first) if first == final else f"{first}-{final}")
-    if handles:
-        component_legend(ax, handles[::-1], titles[::-1])
-    ax.set_ylim(0, 1)
-    return label(ax, None, f"R² of {block.upper()}")
+        titles.append(_component_name(model, first - 1) if first == final else f"{first}-{final}")
+    legend(profile.ax, handles[::-1], titles[::-1], beside=True, title="Comp.")
+    return profile.titled(f"R² of {block.upper()}", (0, 1))
 
 
 def loadings(
@@ -43,10 +55,11 @@ def loadings(
     components: int | Sequence[int] | None = None,
     block: Literal["x", "y"] = "x",
     *,
+    top: int | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Loadings, of the first three components by default. An `Uncertainty` adds its intervals."""
-    return _vectors(model, "loadings", components, block, ax)
+    return _vectors(model, "loadings", components, block, top, ax)
 
 
 def weights(
@@ -54,33 +67,58 @@ def weights(
     components: int | Sequence[int] | None = None,
     block: Literal["x", "y"] = "x",
     *,
+    top: int | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Weights, of the first three components by default. An `Uncertainty` adds its intervals."""
-    return _vectors(model, "weights", components, block, ax)
+    return _vectors(model, "weights", components, block, top, ax)
 
 
 def coefficients(
-    model: Any, target: int | str = 0, *, scaled: bool = False, ax: Axes | None = None
+    model: Any,
+    target: int | str = 0,
+    *,
+    scaled: bool = False,
+    top: int | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """One target's coefficients, in original units or `scaled`. An `Uncertainty` adds intervals."""
     fitted = model_of(model)
     index = target_index(target, fitted.y_names)
-    coef = fitted.estimates.coef
-    values = np.asarray(fitted.estimates.scaled(coef) if scaled else coef)
-    bounds = _bounds(model, "scaled_coef" if scaled else "coef", [index])
-    ax = axes(ax)
-    profiles(ax, fitted.x_names, values.T[[index]], bounds)
+    coef = np.reshape(fitted.coef, (-1, len(fitted.y_names)))
+    values = np.asarray(fitted.estimates.scaled(coef) if scaled else coef).T[[index]]
+    profile = lay_out(ax, variables_of(fitted), abs(values[0]), top)
+    profile.series(values, _bounds(model, "scaled_coef" if scaled else "coef", [index]))
     kind = "Scaled coefficient" if scaled else "Coefficient"
-    return label(ax, None, f"{kind} for {fitted.y_names[index]}")
+    return profile.titled(f"{kind} for {shortened(fitted.y_names[index], 22)}")
 
 
-def vip(model: Any, *, ax: Axes | None = None) -> Axes:
-    """Variable importance, with the usual cut at 1. An `Uncertainty` adds its intervals."""
-    fitted, ax = model_of(model), axes(ax)
-    profiles(ax, fitted.x_names, np.asarray(fitted.vip)[None], _bounds(model, "vip", [0]))
-    ax.axhline(1, **LIMIT)
-    return label(ax, None, "VIP")
+def vip(
+    model: Any,
+    kind: Literal["total", "predictive", "orthogonal"] | None = None,
+    *,
+    top: int | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Variable importance, with the usual cut at 1. For OPLS it is by default the predictive VIP.
+
+    An `Uncertainty` shows the total, with its intervals.
+    """
+    fitted = model_of(model)
+    is_opls = isinstance(fitted.method, OPLS)
+    if kind is None:
+        kind = "predictive" if is_opls and not find(model, Uncertainty) else "total"
+    if kind not in _VIP_TITLES:
+        raise ValueError(f"kind must be one of {', '.join(_VIP_TITLES)}, not {kind!r}.")
+    if kind != "total" and not is_opls:
+        raise ValueError(f"{_VIP_TITLES[kind]} needs a model fitted with method=OPLS().")
+    values = np.asarray(fitted.vip if kind == "total" else getattr(fitted, f"vip_{kind}"))
+    profile = lay_out(ax, variables_of(fitted), values, top)
+    profile.series(values[None], _bounds(model, "vip", [0]) if kind == "total" else None)
+    profile.mark(1, **LIMIT)
+    return profile.titled(
+        "VIP of the PLS model" if is_opls and kind == "total" else _VIP_TITLES[kind]
+    )
 
 
 def contributions(
@@ -89,36 +127,55 @@ def contributions(
     to: Literal["spe", "t2", "score"] = "spe",
     component: int = 1,
     *,
+    signed: bool = False,
+    top: int | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """What each variable adds to a row's SPE, T2 or score. Several rows give their mean."""
+    """What each variable adds to a row's SPE, T2 or score. Several rows give their mean.
+
+    `signed` turns a share of SPE downwards if the variable is lower than the model expects.
+    The other two always have a sign.
+    """
     if to not in ("spe", "t2", "score"):
         raise ValueError(f'to must be "spe", "t2" or "score", not {to!r}.')
-    model = model_of(model)
-    index = component_index(component, model.n_components) if to == "score" else None
-    values = on_host(getattr(model, f"{to}_contributions")(X))
-    values = values if index is None else values[..., index]
-    ax = axes(ax)
-    profiles(ax, model.x_names, np.atleast_2d(values).mean(axis=0, keepdims=True))
+    fitted, is_signed = model_of(model), signed and to == "spe"
+    index = component_index(component, fitted.n_components) if to == "score" else None
+    values = on_host(getattr(fitted, f"{to}_contributions")(X))
+    if is_signed:
+        values = values * np.sign(on_host(fitted._on_x(algebra.x_residuals, X)))
+    values = np.atleast_2d(values if index is None else values[..., index]).mean(axis=0)
+    profile = lay_out(ax, variables_of(fitted), abs(values), top)
+    profile.series(values[None])
     statistic = {"spe": "SPE", "t2": "T²", "score": f"score {component}"}[to]
-    return label(ax, None, f"Contribution to {statistic}")
+    return profile.titled(
+        f"{'Signed contribution' if is_signed else 'Contribution'} to {statistic}"
+    )
 
 
-def _vectors(source: Any, kind: str, components: Any, block: str, ax: Axes | None) -> Axes:
+def _vectors(
+    source: Any, kind: str, components: Any, block: str, top: int | None, ax: Axes | None
+) -> Axes:
     model = model_of(source)
-    names, member = block_names(model, block), f"{block}_{kind}"
+    variables, member = variables_of(model, block), f"{block}_{kind}"
     if components is None:
         components = range(1, min(model.n_components, _DEFAULT_COMPONENTS) + 1)
-    chosen = [component_index(number, model.n_components) for number in np.ravel(components)]
-    ax, vectors = axes(ax), np.asarray(getattr(model, member)).T[chosen]
-    if handles := profiles(ax, names, vectors, _bounds(source, member, chosen)):
-        component_legend(ax, handles, [str(index + 1) for index in chosen])
-    return label(ax, None, f"{block.upper()} {kind[:-1]}")
+    chosen = component_indices(components, model)
+    vectors = np.asarray(getattr(model, member)).T[chosen]
+    profile = lay_out(ax, variables, np.linalg.norm(vectors, axis=0), top)
+    handles = profile.series(vectors, _bounds(source, member, chosen))
+    names = [_component_name(model, index) for index in chosen]
+    legend(profile.ax, handles, names, beside=True, title="Comp.")
+    return profile.titled(f"{block.upper()} {kind[:-1]}")
 
 
-def _bounds(source: Any, member: str, columns: list[int]) -> tuple[np.ndarray, np.ndarray] | None:
-    if not isinstance(source, Uncertainty):
+def _component_name(model: Any, index: int) -> str:
+    role = component_role(model, index)
+    return f"{index + 1} {role[:4]}." if role else str(index + 1)
+
+
+def _bounds(source: Any, member: str, columns: list[int]) -> Float[np.ndarray, "2 k p"] | None:
+    if (uncertainty := find(source, Uncertainty)) is None:
         return None
-    interval = getattr(source, member)
-    lower, upper = (np.reshape(end, (len(end), -1)).T for end in (interval.lower, interval.upper))
-    return np.asarray(lower)[columns], np.asarray(upper)[columns]
+    interval = getattr(uncertainty, member)
+    ends = np.stack([interval.lower, interval.upper])
+    return ends.reshape(2, ends.shape[1], -1).mT[:, columns]
