@@ -1,7 +1,8 @@
 """scikit-learn estimators. They need the extra `jaxpls[sklearn]`.
 
 `PLSRegression`, `PLSCanonical`, `CCA` and `PLSSVD` stand in for those of
-`sklearn.cross_decomposition`. `PLS` and `PLSDA` choose their own component count.
+`sklearn.cross_decomposition`. `PLS` and `PLSDA` choose their own component count. `PLSSelector`
+chooses variables.
 """
 
 try:
@@ -13,6 +14,7 @@ except ModuleNotFoundError as error:
     raise ModuleNotFoundError(message, name="sklearn") from error
 
 from ._drop_ins import CCA, PLSSVD, PLSCanonical, PLSRegression
+from ._selection import PLSSelector
 from ._self_tuning import PLS, PLSDA
 
-__all__ = ["CCA", "PLS", "PLSDA", "PLSSVD", "PLSCanonical", "PLSRegression"]
+__all__ = ["CCA", "PLS", "PLSDA", "PLSSVD", "PLSCanonical", "PLSRegression", "PLSSelector"]

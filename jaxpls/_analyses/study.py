@@ -1,0 +1,125 @@
+"""A problem with numbers or classes to predict, which a search treats alike."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple, Self, TypeVar
+
+import jax
+import numpy as np
+from jaxtyping import Float, Int, Real
+
+from .._inputs.classes import ClassProblem, read_class_folds, read_targets
+from .._inputs.options import Options
+from .._inputs.placement import Mode
+from .._inputs.problem import Problem
+from .._inputs.schemes import read_folds
+from .._results.cv_result import CVResult, Selection
+from .._results.held_out import HeldOut
+from .._routes.resample import Resample
+from .classification import _with_probabilities, cross_validate_classes
+from .cross_validation import cross_validate_problem
+from .selection import require_rule, select
+
+Tree = TypeVar("Tree")
+
+
+class Trial(NamedTuple):
+    """One run of a search: the rows that it sees, and its folds, numbered among those rows."""
+
+    folds: Resample
+    count: int
+    units: Int[np.ndarray, " m"]
+    rows: tuple[Int[np.ndarray, " m"], Float[np.ndarray, " m"]] | None = None
+    """Their numbers, and how often each counts. None is all rows."""
+
+
+class Study(NamedTuple):
+    problem: Problem
+    classes: ClassProblem | None
+
+    def with_problem(self, problem: Problem) -> Self:
+        return type(self)(problem, self.classes and self.classes._replace(problem=problem))
+
+    def with_weight(self, weight: Real[np.ndarray, " p"]) -> Self:
+        """With its feature weights multiplied by `weight`."""
+        weight, given = weight.astype(self.problem.dtype), self.problem.feature_weight
+        weight = weight if given is None else weight * given
+        return self.with_problem(replace(self.problem, feature_weight=weight))
+
+    def subset(self, rows: Int[np.ndarray, " m"], times: Float[np.ndarray, " m"]) -> Self:
+        classes = self.classes and self.classes._replace(codes=self.classes.codes[rows])
+        with self.problem.mode.computing():
+            return self._replace(classes=classes).with_problem(self.problem.subset(rows, times))
+
+    def on(self, trial: Trial) -> Self:
+        return self if trial.rows is None else self.subset(*trial.rows)
+
+    def read_folds(self, cv: Any, n_repeats: Any, groups: Any, random_state: Any) -> Resample:
+        if self.classes is None:
+            return read_folds(self.problem, cv, n_repeats, groups, random_state)
+        return read_class_folds(self.classes, cv, n_repeats, groups, random_state)
+
+    def require_rule(self, rule: str) -> None:
+        if self.classes is None:
+            require_rule(rule)
+        else:
+            require_rule(rule, ("1se", "min"), "For class errors, ")
+
+    def cross_validate(self, folds: Resample, count: int) -> CVResult:
+        """The curves stay level past the most components that the problem can have."""
+        supported = supported_count(self.problem, count)
+        if self.classes is None:
+            result = cross_validate_problem(self.problem, folds, supported)
+        else:
+            result = cross_validate_classes(self.classes, folds, supported)
+        if supported == count:
+            return result
+        held_out = with_count(on_host(result.held_out), count)
+        return replace(result, held_out=jax.tree.map(self.problem.keep, held_out))
+
+    def select(self, trial: Trial, rule: str, random_state: Any) -> Selection:
+        """The count that `rule` chooses, and the model or classifier on all rows."""
+        result = self.cross_validate(trial.folds, trial.count)
+        choice = select(self.problem, trial.folds, result, rule, random_state, trial.units)
+        if self.classes is None:
+            return choice
+        model = _with_probabilities(self.classes, choice.model, result, choice.n_components)
+        return replace(choice, model=model)
+
+
+def read_study(name: str, X: Any, Y: Any, options: Options, balanced: bool) -> Study:
+    study = Study(*read_targets(X, Y, options, balanced))
+    if study.problem.mode is Mode.TRACED:
+        raise TypeError(
+            f"{name} cannot be traced, as each choice decides what it computes next. "
+            "Under jit, use jax.vmap over cross_validate."
+        )
+    return study
+
+
+def supported_count(problem: Problem, count: int) -> int:
+    return min(count, problem.options.method.most_components(*problem.shape))
+
+
+def on_host(tree: Tree) -> Tree:
+    return jax.tree.map(np.asarray, tree)
+
+
+def with_count(held_out: HeldOut, count: int) -> HeldOut:
+    """Cut to `count` components, or filled up with components that change nothing."""
+    if (missing := count - held_out.slopes.shape[-2]) == 0:
+        return held_out
+
+    def resized(part: np.ndarray | None, axis: int, mode: str) -> Any:
+        if part is None:
+            return None
+        widths = [(0, 0)] * part.ndim
+        widths[axis] = 0, max(missing, 0)
+        return np.pad(part, widths, mode).take(range(part.shape[axis] + missing), axis)  # type: ignore
+
+    return held_out._replace(
+        scores=resized(held_out.scores, -2, "constant"),
+        slopes=resized(held_out.slopes, -2, "constant"),
+        press=resized(held_out.press, -2, "edge"),
+        path=resized(held_out.path, -3, "edge"),
+        paired_scores=resized(held_out.paired_scores, -3, "constant"),
+    )
