@@ -9,8 +9,9 @@ from jaxpls import plot
 study = load_breast_cancer(as_frame=True)
 X, diagnosis = study.data, study.target.map({0: "malignant", 1: "benign"}).rename("diagnosis")
 
-choice = jaxpls.select_classifier(X, diagnosis, 5, method=jaxpls.OPLS())
-test = jaxpls.permutation_test(X, diagnosis, choice.n_components, 99, method=jaxpls.OPLS())
+method = jaxpls.OPLS()
+choice = jaxpls.select_classifier(X, diagnosis, 8, method=method)
+test = jaxpls.permutation_test(X, diagnosis, choice.n_components, 99, statistic="q2", method=method)
 opls = choice.model.model
 print(choice, test, f"R2X: {opls.r2x_predictive:.3f}, {opls.r2x_orthogonal.round(3)}", sep="\n\n")
 

@@ -93,7 +93,7 @@ def test_long_names_stay_apart_when_shortened():
 
 
 def test_permutation_lines_run_through_the_true_model():
-    test = jaxpls.permutation_test(X, labels, 2, 19)
+    test = jaxpls.permutation_test(X, labels, 2, 19, statistic="q2")
     ax, likeness = plot.permutation_r2_q2(test), abs(test.correlation)
     assert_close(dots(ax).T, [likeness, test.null_r2])
     assert_close(dots(ax, 2).T, [likeness, test.null])
