@@ -54,7 +54,9 @@ def test_only_the_outer_loop_has_a_bar_even_after_an_error(monkeypatch):
     assert "/3" in sys.stderr.getvalue() and "/7" not in sys.stderr.getvalue()
 
 
-@pytest.mark.parametrize("kind", [np.asarray, jax.numpy.asarray])
+@pytest.mark.parametrize(
+    "kind", [np.asarray, pytest.param(jax.numpy.asarray, marks=pytest.mark.slow)], ids=["np", "jax"]
+)
 @pytest.mark.parametrize("route", ["covariance"], indirect=True)
 def test_a_fold_that_is_refitted_is_pooled_once(kind, route):
     X, Y = latent_data()

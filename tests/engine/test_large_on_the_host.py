@@ -64,7 +64,7 @@ def test_a_bad_value_is_named_in_wide_data_and_in_a_constant_under_jit():
         jax.jit(lambda y: jaxpls.fit(x, y, 4))(Y[:20])
 
 
-@pytest.mark.parametrize("kind", [np.asarray, jnp.asarray])
+@pytest.mark.parametrize("kind", [np.asarray, pytest.param(jnp.asarray, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("route", ["fold covariance"], indirect=True)
 def test_float32_is_summed_in_float64_but_keeps_its_type_and_its_rounding(kind, route):
     x, y = X[:6000].astype(np.float32), Y[:6000].astype(np.float32)
@@ -86,6 +86,7 @@ def test_fits_in_several_threads_agree_and_leave_blas_as_it_was():
     assert threadpool_info() == before
 
 
+@pytest.mark.slow
 def test_a_custom_method_follows_jax_s_precision(route):
     class Tilted(jaxpls.Regression):
         def choose(self, *arguments):

@@ -1,11 +1,13 @@
-"""Problems large enough for the cost model to batch folds and to pass over rows in blocks."""
+"""What the cost model plans, mostly for problems large enough to need batches and blocks."""
 
+import jax
 import numpy as np
 import pytest
 import textbook
 from helpers import assert_close, latent_data, pairs_from_labels
 
 import jaxpls
+from jaxpls._engine import run
 
 
 @pytest.mark.parametrize(
@@ -27,3 +29,16 @@ def test_cross_validation(n, p, n_folds):
 def test_fit(n, p):
     X, Y = latent_data(n, p)
     assert_close(jaxpls.fit(X, Y, 4).coef, textbook.fit(X, Y, 4).coef)
+
+
+def test_a_small_traced_problem_compiles_one_route(monkeypatch):
+    plan_routes, plans = run.plan_routes, []
+
+    def watched(*arguments):
+        plans.append(plan_routes(*arguments))
+        return plans[-1]
+
+    monkeypatch.setattr(run, "plan_routes", watched)
+    for analysis in jaxpls.fit, jaxpls.cross_validate:
+        jax.eval_shape(lambda X, Y, analysis=analysis: analysis(X, Y, 8), *latent_data())
+    assert [[route.stands_alone for route in plan.routes] for plan in plans] == [[True], [True]]

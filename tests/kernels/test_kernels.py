@@ -89,6 +89,7 @@ def test_rotation_is_the_next_column_of_w_times_the_inverse_of_pw():
     assert_close(kernels.rotation(W[:, 2], P[:, :2].T @ W[:, 2], R[:, :2].T), R[:, 2])
 
 
+@pytest.mark.slow
 def test_kernels_map_over_a_stack():
     stack = np.stack([X.T @ Y, X[:20].T @ Y[:20]])
     expected = [textbook.leading_pair(cross)[0] for cross in stack]

@@ -47,6 +47,7 @@ def test_cca_does_not_depend_on_units_or_duplicate_columns():
     assert_close(correlations(X[:, [0, 1, 2, 3, 4, 5, 5, 5]]), correlations(X[:, :6]))
 
 
+@pytest.mark.slow
 def test_ridge_cca_solves_its_eigenproblem_on_wide_data_and_can_be_vmapped():
     wide, Y = latent_data(12, 20, 3)
     E, F = autoscale(wide), autoscale(Y)
@@ -106,6 +107,7 @@ def test_sparse_weights_are_a_soft_thresholded_fixed_point():
         E, F = E - np.outer(t, t @ E), F - np.outer(t, t @ F)
 
 
+@pytest.mark.slow
 def test_a_grid_of_sparsities_is_one_vmapped_cross_validation():
     def q2(keep):
         return jaxpls.cross_validate(X, Y[:, 0], 2, method=jaxpls.Sparse(keep)).q2_total
@@ -166,9 +168,10 @@ def test_combinations_without_meaning_say_so(call, message):
         call()
 
 
+@pytest.mark.parametrize("backend", ["numpy", pytest.param("jax", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(("n", "dtype"), [(1500, np.float64), (200, np.float32)])
-def test_cca_decomposes_two_large_blocks_without_a_deadlock(n, dtype):
+def test_cca_decomposes_two_large_blocks_without_a_deadlock(n, dtype, backend):
     X, Y = np.random.default_rng(0).standard_normal((2, n, 70)).astype(dtype)
     for _ in range(3):
-        result = jaxpls.cross_validate(X, X + Y, 2, cv=12, method=jaxpls.CCA(0.1))
+        result = jaxpls.cross_validate(X, X + Y, 2, cv=12, method=jaxpls.CCA(0.1), backend=backend)
     assert result.score_correlation[1] > 0.3

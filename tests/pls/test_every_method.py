@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import assert_close, latent_data
+from helpers import assert_close, counting_compiles, latent_data
 
 import jaxpls
 
@@ -118,3 +118,26 @@ def test_covariance_route_agrees_with_the_data_route(name, route, monkeypatch):
     from_covariance = jaxpls.cross_validate(X, Y, 3, cv=LABELS, **options)
     monkeypatch.undo()
     assert_close(from_covariance.loss, jaxpls.cross_validate(X, Y, 3, cv=LABELS, **options).loss)
+
+
+def fitted_and_held_out(X, Y, **options):
+    model = jaxpls.fit(X, Y, 3, **options)
+    result = jaxpls.cross_validate(X, Y, 3, cv=LABELS, **options)
+    vectors = model.x_weights, model.x_loadings, model.y_rotations
+    return model.coef, *vectors, model.r2x, model.r2y, result.predictions, result.loss
+
+
+def test_host_data_compiles_nothing_and_repeats_its_bits(case):
+    X, Y, options = case
+    with counting_compiles() as compiled:
+        first, second = (fitted_and_held_out(X, Y, **options) for _ in range(2))
+    assert compiled == []
+    np.testing.assert_equal(first, second)
+
+
+@pytest.mark.slow
+def test_the_back_ends_agree(case):
+    X, Y, options = case
+    results = (fitted_and_held_out(X, Y, backend=name, **options) for name in ("jax", "numpy"))
+    for found, expected in zip(*results, strict=True):
+        assert_close(found, expected, 1e-9)

@@ -1,4 +1,4 @@
-"""Seeded random problems. Their widths come from a short list, since each one compiles."""
+"""Seeded random problems."""
 
 import numpy as np
 import pytest

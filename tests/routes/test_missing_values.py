@@ -41,6 +41,7 @@ def test_fit_is_nipals_on_the_observed_cells():
         assert_close(found, expected)
 
 
+@pytest.mark.slow
 def test_complete_data_gives_the_ordinary_model_under_a_trace_too():
     expected = jaxpls.fit(X, Y, 3).coef
     assert_close(jaxpls.fit(X, Y, 3, missing="skip").coef, expected)

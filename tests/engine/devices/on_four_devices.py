@@ -1,6 +1,7 @@
 """Tests that need four devices. The count is fixed at start-up, so `test_meshes.py` runs them."""
 
 import re
+from contextlib import nullcontext
 
 import jax
 import numpy as np
@@ -81,3 +82,17 @@ def test_resamples_on_a_mesh_match_one_device():
         jaxpls.permutation_test(*data, 2, 10).null for data in (everywhere, (X[:40], Y[:40]))
     )
     assert_close(found, expected)
+
+
+@pytest.mark.parametrize("how", ["shard_map", "sharded grid", "set_mesh"])
+def test_a_sweep_is_dealt_out_to_the_devices(how):
+    def q2(power):
+        return jaxpls.cross_validate(X[:30], Y[:30], 2, scale=power).q2_total
+
+    mesh, powers, sweep = explicit_mesh(), np.linspace(0.1, 0.9, 8), jax.vmap(q2)
+    if how == "shard_map":
+        sweep = jax.shard_map(sweep, mesh=mesh, in_specs=jax.P("rows"), out_specs=jax.P("rows"))
+    with jax.set_mesh(mesh) if how == "set_mesh" else nullcontext():
+        found = jax.jit(sweep)(*split(mesh, powers))
+    assert len(found.addressable_shards[0].data) == 2
+    assert_close(found, [q2(power) for power in powers])

@@ -35,10 +35,10 @@ def lowered(function, n, p, q, dtype):
     "options",
     [
         {},
-        {"method": jaxpls.CCA(0.1)},
-        {"method": jaxpls.SIMPLS()},
-        {"method": jaxpls.Sparse(5)},
-        {"missing": "skip"},
+        pytest.param({"method": jaxpls.CCA(0.1)}, marks=pytest.mark.slow),
+        pytest.param({"method": jaxpls.SIMPLS()}, marks=pytest.mark.slow),
+        pytest.param({"method": jaxpls.Sparse(5)}, marks=pytest.mark.slow),
+        pytest.param({"missing": "skip"}, marks=pytest.mark.slow),
     ],
     ids=str,
 )
@@ -70,6 +70,7 @@ def test_no_array_holds_a_matrix_for_every_fold():
     assert [s for s in shapes if s[-2:] in ((p, p), (n, p)) and math.prod(s[:-2]) > 1] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [np.asarray, jax.numpy.asarray])
 @pytest.mark.parametrize("route", ["data", "fold covariance"], indirect=True)
 def test_data_that_is_staged_on_the_device(kind, route):
@@ -84,6 +85,7 @@ def test_data_that_is_staged_on_the_device(kind, route):
     assert_close(streamed, textbook.fit(X, Y, 3).coef)
 
 
+@pytest.mark.slow
 def test_wide_data_that_is_narrowed_on_the_device():
     X, Y = latent_data(30, 9000, noise=1e-3)
     press = jaxpls.cross_validate(X, Y, 7, scale=False, backend="jax").press

@@ -36,6 +36,7 @@ BAD = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "route", ["fold covariance"], indirect=True
 )  # It falls back on the others.

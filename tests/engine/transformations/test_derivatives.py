@@ -7,6 +7,7 @@ import pytest
 from helpers import assert_close, latent_data, quick_jit
 
 import jaxpls
+from jaxpls._backend import eigenvector
 
 pytestmark = pytest.mark.usefixtures("float64")
 
@@ -96,6 +97,7 @@ def test_gradient_of_a_fit():
     assert_gradient_is_right(value_and_grad, ORDINARY | tied_below_the_top(), ["X", "Y"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", ["data", "covariance"], indirect=True)
 def test_gradient_of_cross_validation(route):
     value_and_grad = quick_jit(jax.value_and_grad(cv_loss))
@@ -104,6 +106,7 @@ def test_gradient_of_cross_validation(route):
     assert_gradient_is_right(value_and_grad, ORDINARY | tied_below_the_top(), ["X", "Y"])
 
 
+@pytest.mark.slow
 def test_gradient_of_a_canonical_fit():
     def loss(arguments):
         return fit_loss(arguments, 2, method=jaxpls.Canonical())
@@ -111,6 +114,7 @@ def test_gradient_of_a_canonical_fit():
     assert_gradient_is_right(quick_jit(jax.value_and_grad(loss)), ORDINARY, list(ORDINARY))
 
 
+@pytest.mark.slow
 def test_forward_mode_through_every_member():
     def members(arguments):
         model = jaxpls.fit(n_components=2, **arguments)
@@ -132,6 +136,7 @@ def test_forward_mode_through_every_member():
     jax.tree.map(lambda a, b: assert_close(a, b, 1e-6), jvp(ORDINARY)[1], expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", [fit_loss, cv_loss])
 def test_second_derivatives(loss):
     gradient_and_curvature = quick_jit(lambda point, d: jax.jvp(jax.grad(loss), (point,), (d,)))
@@ -150,6 +155,7 @@ def test_the_jacobian_of_a_prediction_is_the_coefficients():
     assert_close(quick_jit(jax.jacobian(model.predict))(NEW[0]), model.coef.T)
 
 
+@pytest.mark.slow
 def test_grad_without_jit_in_float32():
     def loss(y):
         return jaxpls.fit(X.astype(y.dtype), y, 8).predict(NEW[0])
@@ -159,3 +165,30 @@ def test_grad_without_jit_in_float32():
     with jax.enable_x64(False):
         gradient = jax.grad(loss)(jnp.asarray(Y[:, 0]))
     assert_close(gradient, np.append(NEW[0], 1) @ np.linalg.pinv(design), 1e-3)
+
+
+@pytest.fixture(params=["squaring", "eigh"])
+def eigenvector_kernel(request, monkeypatch):
+    """A CPU finds the leading pair by squaring. The other kernel is the one that a GPU runs."""
+    if request.param == "eigh":
+        monkeypatch.setattr(eigenvector, "_by_squaring", eigenvector._by_batched_eigh)
+    jax.clear_caches()
+    yield
+    jax.clear_caches()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "derivative", [jax.hessian, lambda f: jax.grad(jax.grad(f))], ids=["hessian", "grad of grad"]
+)
+@pytest.mark.parametrize("analysis", [jaxpls.fit, jaxpls.cross_validate], ids=["fit", "cv"])
+def test_curvature_with_several_targets(analysis, derivative, eigenvector_kernel):
+    def error(power, Y):
+        result = analysis(X, Y, 2, scale=power)
+        return (result.predict(NEW) ** 2 if analysis is jaxpls.fit else result.press).sum()
+
+    curvature = quick_jit(derivative(error))
+    for targets in Y, POINTS["two constant targets"][0]["Y"]:
+        below, at, above = (error(power, targets) for power in (0.699, 0.7, 0.701))
+        assert_close(curvature(0.7, targets), (below - 2 * at + above) / 1e-6, 1e-4)
+    assert curvature(0.7, POINTS["constant Y"][0]["Y"]) == pytest.approx(0, abs=1e-12)

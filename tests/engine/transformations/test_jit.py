@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import textbook
-from helpers import assert_close, latent_data, quick_jit
+from helpers import assert_close, latent_data, quick_jit, shuffled_pairs
 
 import jaxpls
 
@@ -75,6 +75,7 @@ def test_callers_may_forbid_implicit_promotion(strictness):
         assert jax.eval_shape(analyse, X, Y)["predict"].shape == Y.shape
 
 
+@pytest.mark.slow
 def test_a_traced_selection_zeroes_the_surplus_components(float64):
     def choose(X, Y):
         return jaxpls.select_n_components(X, Y, 6)
@@ -111,6 +112,7 @@ def test_a_bound_method():
         assert_close(jax.jit(model.predict)(X), model.predict(X), 1e-5)
 
 
+@pytest.mark.slow
 def test_a_model_inside_another_module():
     class Rectified(eqx.Module):
         model: jaxpls.PLSModel
@@ -129,6 +131,7 @@ def test_a_model_inside_another_module():
     assert gradient.floor == (expected == 2).sum()
 
 
+@pytest.mark.slow
 def test_scan_carries_and_stacks_models(float64):
     Xs, Ys = map(np.stack, zip(*(latent_data(seed=seed) for seed in (1, 2, 3)), strict=True))
 
@@ -171,3 +174,35 @@ def test_the_program_does_not_grow_with_components_or_folds():
         return len(call.lower(X, Y).as_text().splitlines())
 
     assert size(8, 3) < 1.1 * size(2, 1)
+
+
+def test_cca_under_strict_promotion():
+    def analyse(X, Y):
+        result = jaxpls.cross_validate(X, Y, 2, method=jaxpls.CCA())
+        return jaxpls.fit(X, Y, 2, method=jaxpls.CCA(0.1)).coef, result.score_correlation
+
+    with jax.numpy_dtype_promotion("strict"):
+        assert [part.shape for part in jax.eval_shape(analyse, X, Y)] == [(8, 2), (3,)]
+
+
+def test_a_bfloat16_power():
+    def coef(power):
+        return jaxpls.fit(X, Y, 3, scale=power).coef
+
+    power = jnp.bfloat16(0.5)
+    assert_close(coef(power), textbook.fit(X, Y, 3, scale=0.5).coef)
+    assert jax.eval_shape(coef, power).dtype == np.float32
+
+
+def test_a_closed_over_model_prints_as_it_does_outside():
+    model, seen = jax.device_put(jaxpls.fit(X, Y, 3)), []
+    jax.eval_shape(lambda: seen.append(repr(model)))
+    assert seen == [repr(model)]
+
+
+def test_closed_over_jax_arrays_as_weights(float64):
+    options = {"sample_weight": np.arange(30.0) % 4, "feature_weight": np.arange(8) > 0}
+    on_device = jax.device_put(options)
+    press = quick_jit(lambda X: jaxpls.cross_validate(X, Y, 3, **on_device).press)(X)
+    assert_close(press, textbook.refit_press(X, Y, 3, shuffled_pairs(30), **options))
+    assert jax.eval_shape(lambda X: jaxpls.fit(X, Y, 3, **on_device).coef, X).shape == (8, 2)

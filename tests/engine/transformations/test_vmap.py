@@ -16,7 +16,7 @@ XS, YS = map(np.stack, zip(*(latent_data(seed=seed) for seed in range(3)), stric
 @pytest.fixture(scope="module")
 def models():
     with jax.enable_x64(True):
-        return jax.vmap(lambda X, Y: jaxpls.fit(X, Y, 3))(XS, YS)
+        return quick_jit(jax.vmap(lambda X, Y: jaxpls.fit(X, Y, 3)))(XS, YS)
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +56,7 @@ def test_a_stack_of_models_is_mapped_and_indexed(models, separate_models):
     assert_close(jax.tree.map(lambda leaf: leaf[1], models).predict(XS[1]), expected[1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", ["covariance"], indirect=True)
 def test_a_stack_of_cv_results_in_which_one_data_set_needs_a_safer_route(route):
     Xs = XS.copy()
@@ -76,6 +77,7 @@ def test_a_stack_of_cv_results_in_which_one_data_set_needs_a_safer_route(route):
             assert_close(getattr(results, name)[number], getattr(alone, name), 1e-7)
 
 
+@pytest.mark.slow
 def test_component_counts():
     model, path = jaxpls.fit(X, Y, 3), textbook.fit(X, Y, 3).predict_path(X)
     assert_close(jax.vmap(lambda k: model.predict(X, n_components=k))(jnp.arange(4)), path)
@@ -89,6 +91,7 @@ def test_scaling_powers():
     assert_close(q2, 1 - np.sum(press, axis=2) / (30 * Y.var(axis=0).sum()))
 
 
+@pytest.mark.slow
 def test_every_option_at_once():
     rng = np.random.default_rng(0)
     options = {
@@ -104,11 +107,13 @@ def test_every_option_at_once():
         assert_close(coef, textbook.fit(X, Y, 3, **own).coef)
 
 
+@pytest.mark.slow
 def test_targets_that_share_x():
     coefs = quick_jit(jax.vmap(lambda y: jaxpls.fit(X, y, 3).coef, in_axes=1, out_axes=1))(Y)
     assert_close(coefs, np.hstack([textbook.fit(X, y, 3).coef for y in Y.T]))
 
 
+@pytest.mark.slow
 def test_vmap_within_and_around_other_transformations(separate_models):
     coef = jax.vmap(lambda X, Y: jaxpls.fit(X, Y, 3).coef)
     expected = np.stack([model.coef for model in separate_models])

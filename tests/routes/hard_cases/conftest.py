@@ -1,10 +1,12 @@
-"""Every hard case runs on every route, eagerly and under `jit`.
+"""Every hard case runs on every route, on NumPy and under `jit`, and as planned on eager JAX.
 
-Most cases have 30 rows, 8 features and 2 targets, so that they share compiled programs.
+Most cases have 30 rows, 8 features and 2 targets, so that they share compiled programs. Those that
+compile are slow tests, except the offsets and outliers on the route that `jit` usually takes.
 """
 
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -28,10 +30,21 @@ def jitted_call(route, scheme, count):
     return quick_jit(lambda X, Y, options: call(scheme, count, X, Y, options))
 
 
+@cache
+def jitted_on_data(scheme, count, settings):
+    """With known weights and folds, a trace plans one route and no fallback."""
+    options = {name: np.array(v) if isinstance(v, tuple) else v for name, v in settings}
+    return quick_jit(lambda X, Y: call(scheme, count, X, Y, options))
+
+
 @dataclass
 class Runner:
     route: str
-    under_jit: bool
+    engine: str
+
+    @property
+    def compiles(self):
+        return self.engine != "numpy"
 
     def fit(self, X, Y, count=8, **options):
         return self._call(None, count, X, Y, options)
@@ -57,9 +70,14 @@ class Runner:
         assert_close(result.press, flat_after(press, count), tolerance)
 
     def _call(self, scheme, count, X, Y, options):
-        if not self.under_jit:
-            return call(scheme, count, X, Y, options)
+        if self.engine != "jit":
+            return call(scheme, count, X, Y, options | {"backend": self.engine})
         route = self.route
+        if route == "planned":
+            options = {"scale": True, **options}
+            settings = tuple((k, tuple(v) if np.ndim(v) else v) for k, v in options.items())
+            with jax.enable_x64(X.dtype == np.float64):
+                return to_numpy(jitted_on_data(scheme, count, settings)(X, Y))
         if X.dtype == np.float32 and route != "private":
             route = "data"
         elif scheme is None and route == "fold covariance":
@@ -73,6 +91,26 @@ def flat_after(path, count):
     return path[np.minimum(np.arange(count + 1), len(path) - 1)]
 
 
-@pytest.fixture(params=["eager", "jit"])
+@pytest.fixture(params=["planned", "private", "data", "covariance", "fold covariance"])
+def route(route, monkeypatch):
+    if route == "planned":
+        monkeypatch.undo()
+    return route
+
+
+@pytest.fixture(params=["numpy", "jax", "jit"])
 def run(request, route):
-    return Runner(route, request.param == "jit")
+    return Runner(route, request.param)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in list(items):
+        if item.path.parent != Path(__file__).parent or "run" not in item.fixturenames:
+            continue
+        engine, is_planned = item.callspec.params["run"], item.callspec.params["route"] == "planned"
+        is_usual = engine == "jit" and is_planned and item.path.stem == "test_offsets_and_outliers"
+        if engine == "jax" and not is_planned:  # `jit` compiles those routes already.
+            items.remove(item)
+        elif engine != "numpy" and not is_usual:
+            item.add_marker(pytest.mark.slow)

@@ -35,6 +35,7 @@ def test_the_fewest_components_win(route, case):
     assert [choice.n_components for choice in select_by_every_rule(X, Y)] == [expected] * 4
 
 
+@pytest.mark.slow
 def test_the_fewest_components_win_under_jit():
     select = quick_jit(select_by_every_rule)
     for X, Y, expected in CASES.values():

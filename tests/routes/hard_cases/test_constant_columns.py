@@ -9,8 +9,8 @@ VALUES = 0.1, 0.3, 0.7, 0.0, -1e6 / 3
 @pytest.mark.parametrize("scale", [True, False])
 def test_a_constant_column_is_left_out(run, scale):
     for value in VALUES:
-        # Under jit each row count is a program of its own.
-        for n in [30] if run.under_jit else [11, 17, 23, 30]:
+        # On JAX each row count is a program of its own.
+        for n in [30] if run.compiles else [11, 17, 23, 30]:
             X, Y = latent_data(n)
             new_rows = X + 1
             X[:, 3] = value

@@ -76,3 +76,17 @@ def test_the_true_leading_pair(run, singular_values, angle):
     held = np.arange(30) % 5 == 0
     expected = textbook.fit(X[~held], Y[~held], 2, scale=False).predict_path(X[held])
     assert_close(run.cross_validate(X, Y, scale=False).predictions[:3, held], expected)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_factorial_design_has_one_component_in_any_row_order(run, dtype):
+    """With orthogonal columns of one length, the first component is least squares."""
+    rng = np.random.default_rng(0)
+    design = (np.arange(16)[:, None] >> np.arange(4) & 1) * 2.0 - 1
+    for _ in range(5):
+        X = rng.permutation(design).astype(dtype)
+        y = (X @ [3, 2, 1, 0.5] + 0.3 * rng.standard_normal(16)).astype(dtype)
+        model = run.fit(X, y, 3)
+        assert model.n_effective == 1
+        assert not model.x_weights[:, 1:].any()
+        assert_close(model.coef, y @ X / 16, 100 * np.finfo(dtype).eps)
