@@ -7,7 +7,8 @@ import jaxpls
 from jaxpls import plot
 
 study = load_breast_cancer(as_frame=True)
-X, diagnosis = study.data, study.target.map({0: "malignant", 1: "benign"}).rename("diagnosis")
+X = study.data / study.data.mean()  # The S-plot needs comparable units.
+diagnosis = study.target.map({0: "malignant", 1: "benign"}).rename("diagnosis")
 
 method = jaxpls.OPLS()
 choice = jaxpls.select_classifier(X, diagnosis, 8, method=method)

@@ -19,6 +19,7 @@ from ._permutations import permutation_null, permutation_r2_q2
 from ._predictions import observed_vs_predicted, residuals
 from ._report import report
 from ._scores import biplot, scores, xy_scores
+from ._search import selected_features, tuning
 from ._variables import coefficients, contributions, loadings, r2_per_column, vip, weights
 
 __all__ = [
@@ -41,7 +42,9 @@ __all__ = [
     "roc",
     "s_plot",
     "scores",
+    "selected_features",
     "t2_vs_spe",
+    "tuning",
     "vip",
     "weights",
     "xy_scores",

@@ -23,7 +23,7 @@ from ._drawing import (
     shortened_apart,
     size_in_points,
 )
-from ._held_out import HeldOut, cv_of, held_out_of
+from ._held_out import HeldOut, cv_of, held_out_of, is_search
 from ._inputs import find, model_of, require, rows_of
 from ._points import MOST_CLASSES
 from ._targets import class_codes
@@ -107,7 +107,7 @@ def _held_out(source: Any, n_components: int | None) -> tuple[ClassCVResult, int
     found = held_out_of(source)
     if n_components is not None and (cv := cv_of(source)):
         count = read_count("n_components", n_components, 0, cv.max_components, "as many as tried")
-        found = HeldOut(cv, count, "Inner-fold" if hasattr(source, "nested") else "Held-out")
+        found = HeldOut(cv, count, "Inner-fold" if is_search(source) else "Held-out")
     if found is None or not isinstance(found.cv, ClassCVResult):
         raise TypeError(
             f"Held-out classes need the result of {_MAKERS}, not {type(source).__name__}."

@@ -9,7 +9,7 @@ from .._results.class_cv_result import ClassCVResult
 from .._results.cv_result import CVResult
 from .._results.nested_result import NestedCVResult
 from ._drawing import LIMIT, axes, count_ticks, label, legend, shortened
-from ._held_out import cv_of
+from ._held_out import cv_of, is_search
 from ._inputs import member, model_of, target_index
 
 
@@ -53,7 +53,7 @@ def cv_curve(result: Any, target: int | str | None = None, *, ax: Axes | None = 
         names.append(f"Rule {member(result, 'rule')!r} chose {chosen}")
     legend(ax, handles, names)
     count_ticks(ax)
-    return label(ax, "Components", f"{name}, inner folds" if hasattr(result, "nested") else name)
+    return label(ax, "Components", f"{name}, inner folds" if is_search(result) else name)
 
 
 def _error_curve(cv: CVResult, target: int | str | None) -> tuple[str, Any, Any]:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from .._results.cv_result import CVResult
 from .._results.nested_result import NestedCVResult
+from .._results.search_result import FeatureSelection, Tuning
 from ._inputs import find, member, require_single
 
 
@@ -13,6 +14,11 @@ class HeldOut(NamedTuple):
     cv: CVResult
     count: int
     title: str
+
+
+def is_search(source: Any) -> bool:
+    """If so its `cv` is optimistic, as the choice was made on it."""
+    return bool(find(source, Tuning) or find(source, FeatureSelection))
 
 
 def cv_of(source: Any) -> CVResult | None:
@@ -30,5 +36,5 @@ def held_out_of(source: Any) -> HeldOut | None:
         return HeldOut(nested._chosen, nested.cv.max_components, "Outer-fold")
     if (cv := cv_of(source)) is None or cv is source:
         return None
-    title = "Inner-fold" if hasattr(source, "nested") else "Held-out"
+    title = "Inner-fold" if is_search(source) else "Held-out"
     return HeldOut(cv, int(member(source, "n_components")), title)

@@ -72,7 +72,11 @@ def points(
 ) -> None:
     """Draw every row. The legend names the classes, and then the `guides`, such as limits."""
     classes, numbers, is_missing, title, in_legend = colouring or Colouring([])
-    style: dict[str, Any] = {"s": 22 if len(xy) <= 500 else 6, "alpha": 0.8, "linewidths": 0}
+    style: dict[str, Any] = {
+        "s": np.clip(12000 / max(len(xy), 1), 5, 24),
+        "alpha": 0.8,
+        "linewidths": 0,
+    }
     style["rasterized"] = len(xy) > 5000  # Keeps a PDF small.
     entries = [(g.name, ax.scatter(*xy[g.members].T, **style, **g.style)) for g in classes]
     entries = entries if in_legend else []

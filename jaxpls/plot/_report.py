@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 from .._pls.opls import OPLS
 from .._results.classifier import Classifier
 from .._results.monitor import Monitor
+from .._results.search_result import FeatureSelection, Tuning
 from ._classes import confusion, roc
 from ._components import cv_curve, r2
 from ._drawing import AS_TYPED, MOST_INSIDE, legend, shortened_apart
@@ -23,6 +24,7 @@ from ._monitoring import control_chart, t2_vs_spe
 from ._points import Colouring, by_class
 from ._predictions import observed_vs_predicted, read_predictions, residuals
 from ._scores import scores, xy_scores
+from ._search import selected_features, tuning
 from ._targets import class_codes, class_names
 from ._variables import coefficients, loadings, r2_per_column, vip, weights
 
@@ -104,6 +106,10 @@ def _are_training_targets(
 def _variables(source: Any, target: int | str) -> list[Panel]:
     model = model_of(source)
     first = partial(loadings, source, range(1, min(model.n_components, 2) + 1))
+    if find(source, Tuning):
+        first = partial(tuning, source)
+    elif find(source, FeatureSelection):
+        first = partial(selected_features, source)
     if model.method.symmetric:
         return [first, partial(weights, source), partial(vip, source)]
     return [first, partial(coefficients, source, target, scaled=True), partial(vip, source)]

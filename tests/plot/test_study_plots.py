@@ -7,7 +7,6 @@ from helpers import assert_close, latent_data
 from scipy import stats
 
 import jaxpls
-from jaxpls._analyses.outliers import find_outliers
 
 plot = pytest.importorskip("jaxpls.plot", exc_type=ImportError)
 dates = pytest.importorskip("matplotlib.dates")
@@ -163,6 +162,28 @@ def test_a_monitor_draws_its_own_limits_on_the_frames_index():
 def test_outliers_are_named():
     spoilt = y + 100 * np.eye(40)[7]
     index = [f"s{number}" for number in range(40)]
-    ax = plot.outliers(find_outliers(pd.DataFrame(X, index), spoilt, 2))
+    ax = plot.outliers(jaxpls.find_outliers(pd.DataFrame(X, index), spoilt, 2))
     assert ax.texts[0].get_text() == "s7"
     assert ax.texts[0].xy[1] > 1
+
+
+def test_tuning_shows_the_choice_first_and_the_honest_predictions():
+    best = jaxpls.tune(X, y, {"scale": [False, 0.5, True]}, 3, outer_cv=3)
+    ax = plot.tuning(best)
+    assert_close(ax.images[0].get_array()[0], best.compared_loss[best.index])
+    assert ax.get_yticklabels()[0].get_text() == f"scale={best.options['scale']}"
+    assert_close(dots(ax, 1), [[best.n_components, 0]])
+    assert_close(dots(plot.observed_vs_predicted(best))[:, 0], best.nested.predictions)
+
+
+def test_selected_features():
+    x, target = latent_data(30, 40, 1)
+    spectra = pd.DataFrame(x, columns=range(900, 940))
+    chosen = jaxpls.select_features(spectra, target, jaxpls.selectors.Intervals(4), 2, outer_cv=3)
+    ax = plot.selected_features(chosen)
+    assert_close(ax.lines[0].get_ydata(), x.mean(axis=0))
+    spans = [(span.get_x(), span.get_x() + span.get_width()) for span in ax.patches]
+    assert [any(a <= w <= b for a, b in spans) for w in spectra.columns] == chosen.mask.tolist()
+    assert_close(ax.figure.axes[1].lines[0].get_ydata(), chosen.frequency)
+    bars = sizes(plot.selected_features(chosen, top=40), "width")
+    assert_close(bars[0].sum(), chosen.frequency[chosen.mask].sum())
