@@ -20,7 +20,7 @@ def units_within(
     _, first, clusters, sizes = np.unique(clusters, True, True, True)
     if len(sizes) < min(2 * len(np.unique(labels)), len(labels)):  # Stray rows of loose groups.
         return labels
-    means = sum_by_label(scores, clusters, len(sizes)) / sizes[:, None]
+    means = np.asarray(sum_by_label(scores, clusters, len(sizes))) / sizes[:, None]
     return labels if likeness_p_value(means, labels[first]) < _LEVEL else clusters
 
 
