@@ -112,7 +112,7 @@ def _held_out(source: Any, n_components: int | None) -> tuple[ClassCVResult, int
         raise TypeError(
             f"Held-out classes need the result of {_MAKERS}, not {type(source).__name__}."
         )
-    return found.cv, found.count, found.title
+    return found.cv, found.n_components, found.title
 
 
 def _curves(

@@ -25,7 +25,7 @@ def axes(ax: Axes | None) -> Axes:
 
 def size_in_points(ax: Axes) -> tuple[float, float]:
     """The width and height of the axes, before the layout makes room for their labels."""
-    width, height = ax.bbox.size * 72 / ax.figure.dpi
+    width, height = np.array(ax.bbox.size) * 72 / ax.figure.dpi
     return width, height
 
 

@@ -12,7 +12,7 @@ class HeldOut(NamedTuple):
     """The entry of a cross-validation that describes a result's model."""
 
     cv: CVResult
-    count: int
+    n_components: int
     title: str
 
 

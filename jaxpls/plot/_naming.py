@@ -64,7 +64,7 @@ class _Placer(Artist):
         self.ax, self.notes, self.xy = ax, notes, xy
 
     def draw(self, renderer: RendererBase) -> None:
-        ax, pixels = self.ax, renderer.points_to_pixels(1.0)
+        ax, pixels = self.ax, np.asarray(renderer.points_to_pixels(1.0)).item()
         fixed = [text for text in (ax.get_legend(), *ax.texts) if text and text.get_in_layout()]
         boxes = [text.get_window_extent(renderer) for text in fixed]
         page = _Page(
@@ -73,7 +73,7 @@ class _Placer(Artist):
         for note in self.notes:
             note.set_visible(True)
             anchor = ax.transData.transform(note.xy)
-            box = page.claim(anchor, Text.get_window_extent(note, renderer).size)
+            box = page.claim(anchor, np.array(Text.get_window_extent(note, renderer).size))
             if box is None or not ax.bbox.contains(*anchor):
                 note.set_visible(False)
             else:

@@ -101,7 +101,7 @@ class Profile(NamedTuple):
             if self.is_line:
                 handles.append(self.line(values[number], colour))
                 if ends is not None:
-                    ax.fill_between(*self._with_gaps(*ends), color=colour, alpha=0.25, linewidth=0)
+                    self.layer(ends[0], ends[1], colour).set_alpha(0.25)
                 continue
             centres = self.places + (number - (len(values) - 1) / 2) * width
             bars, whiskers = (ax.barh, ax.hlines) if self.lies_down else (ax.bar, ax.vlines)
@@ -116,7 +116,8 @@ class Profile(NamedTuple):
 
     def layer(self, low: np.ndarray, high: np.ndarray, colour: ColorType) -> Any:
         if self.is_line:
-            return self.ax.fill_between(*self._with_gaps(low, high), color=colour, linewidth=0)
+            places, low, high = self._with_gaps(low, high)
+            return self.ax.fill_between(places, low, high, color=colour, linewidth=0)
         bars = self.ax.barh if self.lies_down else self.ax.bar
         return bars(self.places, (high - low)[self.shown], 0.8, low[self.shown], color=colour)
 
@@ -165,7 +166,7 @@ def lay_out(
         shown = np.argsort(-strength, stable=True)[:top]
     if is_own and isinstance(ax.figure, Figure) and len(shown) * _GOOD_PITCH > height:
         ax.figure.set_figheight(ax.figure.get_figheight() * len(shown) * _GOOD_PITCH / height)
-    _name_rows(ax, [names[number] for number in shown])
+    _name_rows(ax, [names[number] for number in shown.tolist()])
     note = f"\nTop {len(shown)} of {p:,}" if len(shown) < p else ""
     return Profile(ax, shown, np.arange(len(shown), dtype=float), lies_down=True, note=note)
 

@@ -131,7 +131,7 @@ def biplot(
     shown = variables.strongest(np.hypot(*loadings.T), top)
     relative = np.abs(loadings[shown]) / np.where(reach > 0, reach, 1)
     stretch = float(f"{1 / (relative.max(initial=0) or 1):.2g}")
-    tips = stretch * loadings[shown]
+    tips, names = stretch * loadings[shown], [variables.names[j] for j in shown.tolist()]
 
     ax = axes(ax)
     cross_at_zero(ax)
@@ -139,7 +139,7 @@ def biplot(
         ax.plot([0, x], [0, y], "-o", color="0.2", lw=0.8, ms=3, markevery=[1]) for x, y in tips
     ]
     points(ax, xy, colouring, {f"Loadings times {stretch:g}": ray[0] for ray in rays[:1]})
-    name_points(ax, np.vstack([tips, xy]), range(len(tips)), [variables.names[j] for j in shown])
+    name_points(ax, np.vstack([tips, xy]), range(len(tips)), names)
     ax.margins(0.15)
     return label(ax, *(component_title(fitted, index) for index in chosen))
 

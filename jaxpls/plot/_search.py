@@ -22,7 +22,8 @@ _CHOSEN = "C1"
 def tuning(result: Any, *, top: int | None = None, ax: Axes | None = None) -> Axes:
     """The inner loss of the best candidates at each count. The choice has a star.
 
-    A dot marks each candidate's lowest loss, whose value ends its row. By default as many are shown as fit.
+    A dot marks each candidate's lowest loss, whose value ends its row. By default as many
+    candidates are shown as fit.
     """
     search = require(result, Tuning, "tune")
     loss, ax = np.asarray(search.compared_loss), axes(ax)

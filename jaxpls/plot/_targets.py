@@ -16,7 +16,7 @@ from ._inputs import find, model_of
 def read_targets(source: Any, Y: Any, rows: Table) -> Float[np.ndarray, "n q"]:
     model = model_of(source)
     if (classes := class_names(source, Y)) is not None:
-        return indicators(class_codes(classes, Y, rows), len(classes)).astype(float)
+        return np.asarray(indicators(class_codes(classes, Y, rows), len(classes)), float)
     table, q = read_table("Y", Y, model.names.y), len(model.y_names)
     values = np.asarray(table.values, float)
     if values.ndim > 2 or ((values.ndim == 2 or q > 1) and values.shape[-1] != q):
