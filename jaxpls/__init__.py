@@ -4,7 +4,7 @@ import importlib
 import importlib.metadata
 from types import ModuleType
 
-from . import kernels, methods, selectors
+from . import kernels, methods, selectors, steps
 from ._analyses.calibration import calibrate
 from ._analyses.classification import cross_validate_classifier, fit_classifier, select_classifier
 from ._analyses.cross_validation import cross_validate
@@ -31,9 +31,12 @@ from ._inputs.batches import row_batches
 from ._inputs.options import Options
 from ._pls.canonical import Canonical
 from ._pls.cca import CCA
+from ._pls.kernel import Kernel
+from ._pls.local import Local
 from ._pls.method import Method
 from ._pls.opls import OPLS
 from ._pls.regression import Regression
+from ._pls.robust import Robust
 from ._pls.simpls import SIMPLS
 from ._pls.sparse import Sparse
 from ._pls.svd import SVD
@@ -66,6 +69,8 @@ __all__ = [
     "Evaluation",
     "FeatureSelection",
     "Interval",
+    "Kernel",
+    "Local",
     "Method",
     "Moments",
     "Monitor",
@@ -75,6 +80,7 @@ __all__ = [
     "PLSModel",
     "PermutationTest",
     "Regression",
+    "Robust",
     "Selection",
     "Sparse",
     "Tuning",
@@ -107,6 +113,7 @@ __all__ = [
     "select_from_moments",
     "select_n_components",
     "selectors",
+    "steps",
     "tune",
 ]
 

@@ -16,8 +16,10 @@ from .._inputs.options import Options
 from .._inputs.problem import Problem, read_problem
 from .._inputs.schemes import read_bands
 from .._inputs.tables import Names
+from .._pls.robust import Robust
 from .._resampling.bands import Bands, as_bands
 from .._resampling.masks import as_masks
+from .._results.capped import with_capped_errors
 from .._results.cv_result import CVResult
 from .._results.distances import summarise_x_press
 from .._results.held_out import HeldOut, join_bands, summarise_held_out
@@ -79,6 +81,9 @@ def cross_validate_problem(
     with problem.mode.computing():
         held_out, (held, is_held) = _hold_out(problem, bands, count)
         warn_unless_converged(held_out.converged)
+        if isinstance(problem.options.method, Robust):
+            y, weight = problem.y.values, problem.sample_weight
+            held_out = with_capped_errors(held_out, Rows(held, is_held), y, weight)
         rows = np.indices((bands.n_folds, n))[1] if held is None else held
         return CVResult._of(
             held_out=held_out if count else held_out.without_components(),

@@ -3,15 +3,22 @@
 import warnings
 from typing import Any, Unpack
 
+import equinox as eqx
+import jax
 import numpy as np
+from jaxtyping import PyTree
 
-from .._backend.arrays import AnyArray, is_traced
-from .._engine.job import Detail
+from .._backend.arrays import AnyArray, is_traced, safe_divide
+from .._engine.job import Detail, Fit
 from .._inputs.options import Options
 from .._inputs.problem import Problem, read_problem
 from .._inputs.tables import Names
+from .._pls.local import Local, library_of
+from .._pls.robust import Robust
 from .._results.assemble import assemble_estimates
+from .._results.fitted import Estimates
 from .._results.model import PLSModel
+from ..steps._chain import Chain
 
 
 def fit(X: Any, Y: Any, n_components: int, **options: Unpack[Options]) -> PLSModel:
@@ -29,16 +36,35 @@ def fit(X: Any, Y: Any, n_components: int, **options: Unpack[Options]) -> PLSMod
 
 def fit_problem(problem: Problem, n_components: int) -> PLSModel:
     with problem.mode.computing():
-        estimates = problem.run(assemble_estimates, n_components, Detail.MODEL).first(n_components)
+        estimates, library = problem.run(_assemble, n_components, Detail.MODEL)
+        estimates = estimates.first(n_components)
     warn_unless_converged(estimates.converged)
-    names = Names(problem.x.columns, problem.y.columns)
+    names = Names(problem.raw.columns, problem.y.columns)
     return PLSModel._of(
         estimates=estimates,
         options=problem.options,
         y_is_vector=problem.y_is_vector,
         names=names,
         missing=problem.missing,
+        chain=problem.pretreated and _kept(problem, problem.pretreated.chain),
+        blocks=problem.blocks,
+        library=library if isinstance(problem.options.method, Local) else None,
+        row_weight=library if isinstance(problem.options.method, Robust) else None,
     )
+
+
+def _assemble(fit: Fit) -> tuple[Estimates, PyTree]:
+    """With what the method keeps of each training row."""
+    estimates = assemble_estimates(fit)
+    if isinstance(fit.method, Robust):
+        weight = safe_divide(fit.training.shares, fit.given.shares)
+        return estimates, weight / weight.max()
+    return estimates, library_of(fit.training) if isinstance(fit.method, Local) else None
+
+
+def _kept(problem: Problem, chain: Chain) -> Chain:
+    with problem.mode.computing():
+        return jax.tree.map(lambda leaf: problem.keep(leaf) if eqx.is_array(leaf) else leaf, chain)
 
 
 def warn_unless_converged(converged: AnyArray) -> None:

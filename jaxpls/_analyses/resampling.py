@@ -34,6 +34,7 @@ from .._results.alignment import matching
 from .._results.assemble import assemble_estimates
 from .._results.fitted import Estimates
 from .._results.limits import student_quantile
+from .._results.meaning import no_meaning
 from .._results.model import PLSModel
 from .._results.uncertainty import Interval, Uncertainty
 from .._routes.resample import Resample, Rows, n_covering, stack_of
@@ -179,6 +180,8 @@ def _read(
     if is_traced(confidence):
         raise TypeError("confidence cannot be traced here. Scale standard_error instead.")
     problem, task = read_targets(X, Y, options, balanced)
+    if not problem.options.method.is_linear:
+        raise ValueError(no_meaning(problem.options.method, "coefficients to resample"))
     count = problem.read_components("n_components", read_count("n_components", n_components, 1))
     level = float(read_confidence(confidence, np.dtype(float)))
     return problem, None if task is None else task.codes, count, level
@@ -198,7 +201,7 @@ def _bootstrap_multiple(
 
 def _members(estimates: Estimates, method: Method) -> Members:
     """With an axis for the targets, even if there is one. Vectors are rows, as fits leave them."""
-    x = method.present_x(estimates.x.side)
+    x = method.present_x_beside(estimates.x.side, estimates.y.side)
     y = method.present_y(estimates.y.side._replace(rotations=None), estimates.x.side)
     coef = estimates.coef
     return {

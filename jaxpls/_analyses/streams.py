@@ -24,6 +24,7 @@ from .cross_validation import cross_validate_problem
 from .fit import fit_problem
 from .fold_moments import fold_moments
 from .selection import require_rule, select
+from .stream_steps import StreamSteps, listed_steps
 
 StreamRule: TypeAlias = Literal["1se", "min", "q2_increment"]
 
@@ -37,7 +38,9 @@ def fit_batches(batches: Iterable[Any], n_components: int, **options: Unpack[Opt
         **options: See `Options`. Sample weights come with the batches.
     """
     _check_before_reading("n_components", n_components, options)
-    return fit_moments(Moments.from_batches(batches), n_components, **options)
+    steps = StreamSteps(options)
+    moments = Moments.from_batches(steps.applied_to(batches))
+    return steps.put_into(fit_moments(moments, n_components, **steps.options))
 
 
 def fit_moments(moments: Moments, n_components: int, **options: Unpack[Options]) -> PLSModel:
@@ -64,8 +67,9 @@ def cross_validate_batches(
     `fold_moments` describes `batches`, `cv`, `deal` and `random_state`.
     """
     _check_before_reading("max_components", max_components or 0, options)
-    folds = fold_moments(batches, cv, deal=deal, random_state=random_state)
-    return cross_validate_moments(folds, max_components, **options)
+    steps = StreamSteps(options)
+    folds = fold_moments(steps.applied_to(batches), cv, deal=deal, random_state=random_state)
+    return cross_validate_moments(folds, max_components, **steps.options)
 
 
 def select_from_batches(
@@ -84,8 +88,10 @@ def select_from_batches(
     """
     _check_rule(rule)
     _check_before_reading("max_components", max_components or 0, options)
-    folds = fold_moments(batches, cv, deal=deal, random_state=random_state)
-    return select_from_moments(folds, max_components, rule=rule, **options)
+    steps = StreamSteps(options)
+    folds = fold_moments(steps.applied_to(batches), cv, deal=deal, random_state=random_state)
+    choice = select_from_moments(folds, max_components, rule=rule, **steps.options)
+    return replace(choice, model=steps.put_into(choice.model))
 
 
 def cross_validate_moments(
@@ -131,6 +137,8 @@ def _fold_problem(folds: Iterable[Moments], options: Options) -> tuple[Problem, 
 def _problem_of(parts: Sequence[Moments], options: Options) -> Problem:
     """An ordinary problem, whose few rows have the means and products of each of `parts`."""
     _check_options(options)
+    if listed_steps(options):
+        raise ValueError("Steps need the rows, which moments do not keep. Use fit_batches.")
     scatters, (p, q, names, y_is_vector) = (
         [in_float64(part.scatter) for part in parts],
         parts[0].layout,
@@ -183,7 +191,8 @@ def _check_options(options: Options) -> None:
         raise ValueError('missing="skip" needs the rows themselves, which moments do not keep.')
     if is_traced(dict(options)) and not jax.enable_x64.value:
         raise TypeError("A fit from moments needs float64: to trace its options, enable x64.")
-    read_fit_options(options, np.dtype(np.float64))
+    if (method := read_fit_options(options, np.dtype(np.float64)).method).needs_rows:
+        raise ValueError(f"{type(method).__name__} needs all the rows at once. Use jaxpls.fit.")
     read_backend(options.get("backend", "auto"))
 
 

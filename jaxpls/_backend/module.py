@@ -5,6 +5,7 @@ from types import MethodType
 from typing import Any, Self
 
 import equinox as eqx
+import numpy as np
 
 from .programs import Function, call_compiled
 
@@ -34,3 +35,12 @@ def derived(getter: Function) -> Function:
         return call_compiled(getter, module) if module._holds_jax_arrays else getter(module)
 
     return get  # pyright: ignore[reportReturnType]
+
+
+def setting(**keywords: Any) -> Any:
+    """A static field. NumPy's integers, as from `arange`, become Python's."""
+    return eqx.field(static=True, converter=_plain, **keywords)
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value

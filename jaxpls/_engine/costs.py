@@ -36,6 +36,12 @@ class Workload(NamedTuple):
     is_rotation_invariant: bool = True
     iterates: bool = False
     calls_lapack: bool = False
+    needs_rows: bool = False
+    refits: bool = False
+    relearns: bool = False
+    """Whether each resample learns the steps again."""
+    only_rescales: bool = False
+    crosses_rows: bool = False
     is_traced: bool = False
     has_split_rows: bool = False
     has_safe_anchors: bool = False
@@ -109,6 +115,7 @@ class Cost(NamedTuple):
 
 
 _CALLS_PER_FIT, _CALLS_PER_COMPONENT = 200, 50
+_PASSES_TO_RELEARN = 30
 _PASSES_TO_DESCRIBE = 40  # Over each column's moments, to centre and scale it.
 
 
@@ -126,6 +133,11 @@ def on_private_copies(work: Workload, machine: Machine, shared: Cost) -> Cost:
     size = work.n * work.p
     each = shared.each + machine.stream((30 + shared.n_products) * size)
     return Cost(0, each, shared.state + 3 * size)
+
+
+def to_relearn(work: Workload, machine: Machine) -> float:
+    """Seconds for one pass of the steps."""
+    return machine.stream(_PASSES_TO_RELEARN * work.n * work.p, _CALLS_PER_FIT)
 
 
 def with_holes(work: Workload, machine: Machine) -> Cost:

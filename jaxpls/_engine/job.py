@@ -13,6 +13,7 @@ from .._pls.method import Method
 from .._routes.columns import Scaling
 from .._routes.resample import Resample
 from .._routes.training_set import TrainingSet
+from .learning import Learning
 
 Backend: TypeAlias = Literal["auto", "numpy", "jax"]
 
@@ -35,6 +36,14 @@ class Fit(NamedTuple):
     training: TrainingSet
     components: Components
     resample: Resample
+    given: TrainingSet
+    """`training` before the method changed any weights."""
+    scalings: tuple[Scaling, Scaling]
+
+    def refitted_path(self) -> Float[AnyArray, "counts h q"]:
+        """The held-out predictions of a method that `refits`."""
+        count = self.components.x.variance.shape[-1]
+        return self.method.held_out_path(self.given, self.scalings, self.resample.held, count)
 
 
 Summarise: TypeAlias = Callable[[Fit], PyTree]
@@ -76,3 +85,4 @@ class Job(NamedTuple):
     backend: Backend = "auto"
     require_valid: Callable[[], None] = lambda: None
     """Raises if bad data is why a fit is not trusted."""
+    learning: Learning | None = None

@@ -17,6 +17,7 @@ from .._routes.training_set import Route
 from . import costs
 from .costs import Cost, Machine, Workload
 from .job import Detail
+from .learning import RelearningRoute, RescaledRoute
 
 # Under this, a job is not worth starting threads for, or compiling a second route.
 _THREADED_SECONDS, _NEGLIGIBLE_SECONDS = 0.012, 1e-4
@@ -43,6 +44,8 @@ class _Candidate(NamedTuple):
 
 @lru_cache(maxsize=256)
 def plan_routes(work: Workload, machine: Machine) -> Plan:
+    if work.relearns:
+        return _plan_relearning(work, machine)
     safe, *fallbacks = _safe_routes(work, machine)
     seconds = safe.seconds * work.dtype.itemsize / 8  # Its rivals work in float64.
     plan = Plan((safe.route, *fallbacks), seconds)
@@ -54,6 +57,33 @@ def plan_routes(work: Workload, machine: Machine) -> Plan:
     return Plan((rival.route, *plan.routes), rival.seconds)
 
 
+def _plan_relearning(work: Workload, machine: Machine) -> Plan:
+    one = work._replace(relearns=False, n_resamples=1, reweights_rows=True)
+    alone = plan_routes(one._replace(n_crossed=1) if work.crosses_rows else one, machine)
+    n_copies = work.n_fits if work.crosses_rows else work.n_resamples
+    seconds = n_copies * (alone.seconds + costs.to_relearn(work, machine))
+    has_room = 4 * work.n * work.p * machine.n_threads < machine.memory_elements
+    is_threaded = seconds > _THREADED_SECONDS and has_room and not work.is_traced
+    n_threads = machine.n_threads if is_threaded else 1
+    inner = (replace(route, n_threads=1) for route in alone.routes)
+    routes = tuple(RelearningRoute.around(route, work.crosses_rows, n_threads) for route in inner)
+    if work.only_rescales and not (work.is_traced or work.needs_rows):
+        shared = _on_shared_data(RescaledRoute, work, machine)[0]
+        if shared.seconds < seconds:
+            return Plan((shared.route, *routes), shared.seconds)
+    return Plan(routes, seconds)
+
+
+def _on_shared_data(
+    kind: type[DataRoute], work: Workload, machine: Machine
+) -> tuple[_Candidate, Cost]:
+    ratio = _refresh_ratio(work, machine)
+    keeps = _keeps(work, ratio)
+    cost = costs.on_data(work, machine, sum(keeps[:3]), ratio is not None)
+    route = kind(**_common(work, machine), keeps=keeps, refresh_ratio=ratio)
+    return _sized(route, cost, work, machine), cost
+
+
 def _safe_routes(work: Workload, machine: Machine) -> tuple[_Candidate, *tuple[Route, ...]]:
     """Those that keep the digits of NIPALS."""
     common = _common(work, machine)
@@ -63,9 +93,7 @@ def _safe_routes(work: Workload, machine: Machine) -> tuple[_Candidate, *tuple[R
         return shared, replace(route, is_private=True)
 
     ratio = _refresh_ratio(work, machine)
-    keeps = _keeps(work, ratio)
-    cost = costs.on_data(work, machine, sum(keeps[:3]), ratio is not None)
-    shared = _sized(DataRoute(**common, keeps=keeps, refresh_ratio=ratio), cost, work, machine)
+    keeps, (shared, cost) = _keeps(work, ratio), _on_shared_data(DataRoute, work, machine)
     last = PrivateDataRoute(**common, keeps=keeps._replace(weights=True), refresh_ratio=ratio)
     private = _sized(last, costs.on_private_copies(work, machine, cost), work, machine)
     is_cheap = private.seconds < shared.seconds + _NEGLIGIBLE_SECONDS
@@ -80,7 +108,7 @@ def _safe_routes(work: Workload, machine: Machine) -> tuple[_Candidate, *tuple[R
 def _on_products(work: Workload, machine: Machine) -> Iterator[_Candidate]:
     """The routes that square the condition number, and so need float64."""
     can_widen = machine.is_cpu and not work.is_traced
-    if work.has_holes or not (work.dtype == np.float64 or can_widen):
+    if work.has_holes or work.needs_rows or not (work.dtype == np.float64 or can_widen):
         return
     common, gram = _common(work, machine), (work.p + work.q) ** 2
     # Finding the axes takes a GPU far longer than the products that they save.
@@ -112,7 +140,7 @@ def _sized(
         machine.batch_elements / cost.state, min(_SHARED_TO_STATE * shared / cost.state, 128)
     )
     size = max(int(min(size, machine.memory_elements / cost.state)), 1)
-    if work.calls_lapack and machine.is_cpu and machine.compile_seconds:
+    if work.refits or (work.calls_lapack and machine.is_cpu and machine.compile_seconds):
         size = 1
     seconds = cost.seconds(work, machine, min(size, work.n_fits))
     n_threads = machine.n_threads if seconds > _THREADED_SECONDS and not work.is_traced else 1

@@ -37,7 +37,9 @@ def run(job: Job, traced: bool = False, returns_numpy: bool = True) -> PyTree:
         job = job if namespace(*job[:3], *vars(job.task.method).values()) is np else _on_host(job)
     else:
         job = job._replace(x=_readable(job.x, work.dtype), y=_readable(job.y, work.dtype))
-    data = Dataset(job.x, job.y, job.weight, anchors, job.counts)
+    data = Dataset(
+        job.x, job.y, job.weight, anchors, job.counts, job.learning if work.relearns else None
+    )
     if (narrow := _narrowed(job, work, plan, data)) is not None:
         return run(narrow, returns_numpy=returns_numpy)
     summaries = run_eagerly(job, plan, data)
@@ -80,7 +82,8 @@ def _run_as_one_program(job: Job, sharding: Any) -> PyTree:
     spreads_fits = sharding is not None and not work.has_split_rows
 
     def fit_all(arrays: tuple) -> PyTree:
-        data = Dataset(arrays[0], arrays[1], arrays[2], anchors, job.counts)
+        learning = job.learning if work.relearns else None
+        data = Dataset(arrays[0], arrays[1], arrays[2], anchors, job.counts, learning)
         program = partial(call_compiled, run_traced, routes, spreads_fits)
         return program(job.task, data, job.resamples, job.crossed_with)
 
@@ -109,6 +112,8 @@ def _narrowed(job: Job, work: Workload, plan: Plan, data: Dataset) -> Job | None
     if scaling.power is not False or scaling.center is not True or not work.is_rotation_invariant:
         return None
     if work.detail is not Detail.PREDICTIONS or work.has_holes or work.dtype != np.float64:
+        return None
+    if work.relearns or work.needs_rows:
         return None
     if any(part and part.column_weight is not None for part in (job.resamples, job.crossed_with)):
         return None

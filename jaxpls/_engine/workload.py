@@ -34,12 +34,17 @@ def describe(
         is_rotation_invariant=method.is_rotation_invariant,
         iterates=method.iterates and q > 1,
         calls_lapack=method.calls_lapack,
+        needs_rows=method.needs_rows,
+        refits=method.refits,
         is_traced=traced,
         has_split_rows=has_split_rows,
     )
     left_out = job.resamples and job.resamples.left_out
     if job.resamples is not None:
         work = _with_resamples(work, job.resamples, job.crossed_with)
+    if job.learning and (work.n_left_out or work.reweights_rows):
+        only_rescales = job.learning.only_rescales and x_scaling.center is True
+        return work._replace(relearns=True, only_rescales=only_rescales), anchors
     if traced and not (work.reweights_rows or work.reorders_y or is_traced(job.weight, left_out)):
         weight = known_or_ones(job.weight)[weighted]
         is_even = weight.max() <= _MOST_UNEVEN_WEIGHTS * weight.min()
@@ -57,6 +62,7 @@ def _with_resamples(work: Workload, resamples: Resample, crossed_with: Resample 
         n_held=_width(resamples.held),
         n_left_out=_width(resamples.left_out),
         reweights_rows=reweights_rows,
+        crosses_rows=crossed.row_weight is not None,
         reorders_y=resamples.order is not None or crossed.order is not None,
         crosses_only_orders=crossed.order is not None
         and crossed.row_weight is crossed.column_weight is resamples.column_weight is None,

@@ -11,12 +11,13 @@ from jaxtyping import Int
 
 from .._backend.arrays import is_traced
 from .._routes.resample import Resample
+from .blocks import read_x
 from .checks import require_memory
 from .coding import Classes, balancing_weight, indicators
 from .options import Options, read_sample_weight
 from .problem import Problem, read_problem
 from .schemes import read_bands, read_labels
-from .tables import Table, read_table
+from .tables import Table
 
 _BLANKS = "", "nan"  # NumPy turns a NaN among text into "nan".
 _NUMERAL = re.compile(r"\s*[+-]?[\d.,]+([eE][+-]?\d+)?\s*")
@@ -79,7 +80,7 @@ def read_class_problem(
 ) -> ClassProblem:
     balanced = _read_balanced(balanced)
     _require_regression(options.get("method"))
-    classes, codes = _read_classes(labels, read_table("X", X))
+    classes, codes = _read_classes(labels, read_x(X)[0])
     n_classes = len(classes.labels)
     targets = indicators(codes, n_classes)
     problem = read_problem(X, targets[:, 0] if n_classes == 2 else targets, options)

@@ -20,6 +20,12 @@ class Options(TypedDict, total=False):
 
     method: Method
     """The member of the PLS family. Default `Regression()`."""
+    steps: Any
+    """A list of pretreatments from `jaxpls.steps`. With blocks, it may be a dict of lists."""
+    blocks: Any
+    """A dict that gives the columns of each block. X may be a dict of tables instead."""
+    block_weight: Any
+    """A dict with a factor for each block. By default, 1 / the root of its column count."""
     center: Any
     """Subtract the column means. Default True."""
     scale: Any
@@ -29,7 +35,7 @@ class Options(TypedDict, total=False):
     sample_weight: Any
     """A weight for each row, as if it were repeated. 0 drops it."""
     feature_weight: Any
-    """A factor for each column of X, applied after scaling. 0 drops it."""
+    """A factor for each column of X after the steps, applied after scaling. 0 drops it."""
     missing: Literal["error", "skip"]
     """Whether NaN is an error (default), or the fit uses the observed cells."""
     backend: Backend

@@ -12,10 +12,14 @@ from .._backend.arrays import AnyArray, is_traced, known_or_ones
 from .._backend.meshes import sharding_of
 from .._engine.job import Backend, Detail, Job, Request, Summarise, Task
 from .._engine.run import run
+from .._pls.kernel import Kernel
 from .._pls.method import Method
 from .._routes.columns import Scaling
 from .._routes.resample import Resample, stack_of, training_counts
-from .checks import read_count, require_finite, require_same_rows
+from ..steps import Keep
+from ..steps._similarities import Similarities
+from .blocks import Blocks, read_x, with_block_weights
+from .checks import read_count, require_finite, require_memory, require_same_rows
 from .holes import may_have_holes, require_no_empty, require_targets_in_training
 from .options import (
     FitOptions,
@@ -27,8 +31,14 @@ from .options import (
     read_sample_weight,
 )
 from .placement import Mode, float_type, mode_of
+from .pretreatment import Pretreated, pretreat, read_steps
 from .tables import Table, read_table
 
+_KERNEL_COPIES = 5.0
+_NO_COLUMNS = (
+    "Kernel cannot search over columns. Select them with a linear method, then pass "
+    "steps=[jaxpls.steps.Keep(mask)]."
+)
 MISSING_ADVICE = 'Pass missing="skip" to fit on the observed cells.'
 
 
@@ -45,6 +55,7 @@ class StandIns(NamedTuple):
 @dataclass(frozen=True)
 class Problem:
     x: Table
+    """After the steps."""
     y: Table
     y_is_vector: bool
     options: FitOptions
@@ -56,6 +67,21 @@ class Problem:
     has_holes: bool = False
     backend: Backend = "auto"
     stand_ins: StandIns | None = None
+    pretreated: Pretreated | None = None
+    blocks: Blocks | None = None
+
+    def __post_init__(self) -> None:
+        """What the steps have learnt follows any change of the sample weights."""
+        old = self.pretreated
+        if old and old.learning and old.weight is not self.sample_weight:
+            with self.mode.computing():
+                new = pretreat(old.raw, old.chain.steps, self.sample_weight)
+            vars(self).update(x=new.table, pretreated=new)
+
+    @property
+    def raw(self) -> Table:
+        """X before the steps."""
+        return self.x if self.pretreated is None else self.pretreated.raw
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -73,6 +99,10 @@ class Problem:
         """Have the engine fit each resample, with one component at the least."""
         method, *preprocessing = self.options
         center, scale, scale_y = map(_static_if_known, preprocessing)
+        if isinstance(method, Kernel):  # Its step has scaled the rows.
+            scale = False
+            if any(r and r.column_weight is not None for r in (resamples, crossed_with)):
+                raise ValueError(_NO_COLUMNS)
         counts, x_origin, y_origin = self.stand_ins or (None, None, None)
         scalings = (
             Scaling(center, scale, self.feature_weight, x_origin),
@@ -89,6 +119,7 @@ class Problem:
             counts,
             self.backend,
             self.require_finite_x,
+            self.pretreated and self.pretreated.learning,
         )
         return run(job, self.mode is Mode.TRACED, returns_numpy=not self.mode.follows_jax)
 
@@ -130,8 +161,23 @@ class Problem:
 
     def subset(self, rows: Int[np.ndarray, " m"], times: Float[np.ndarray, " m"]) -> Self:
         """The problem on some of the rows, each counted so many `times`."""
-        x, y = (Table(table.name, table.values[rows], table.columns) for table in (self.x, self.y))
-        return replace(self, x=x, y=y, sample_weight=self.sample_weight[rows] * times)
+        x, y = (Table(t.name, t.values[rows], t.columns) for t in (self.raw, self.y))
+        weight = self.sample_weight[rows] * times
+        done = self.pretreated and pretreat(x, self.pretreated.chain.steps, weight)
+        return replace(
+            self, x=done.table if done else x, y=y, sample_weight=weight, pretreated=done
+        )
+
+    def with_columns(self, numbers: Int[np.ndarray, " k"]) -> Self:
+        """The problem on some columns of `x`. Its models still take whole, raw rows."""
+        if isinstance(self.options.method, Kernel):
+            raise ValueError(_NO_COLUMNS)
+        done = (self.pretreated or pretreat(self.x, (), self.sample_weight)).then(Keep(numbers))
+        weight = None if self.feature_weight is None else self.feature_weight[numbers]
+        blocks = self.blocks and self.blocks.keeping(list(numbers))
+        method = self.options.method.for_data(self.y.values, _features_by_name(blocks))
+        changes = {"feature_weight": weight, "options": self.options._replace(method=method)}
+        return replace(self, x=done.table, pretreated=done, blocks=blocks, **changes)
 
     def keep(self, values: Any) -> AnyArray:
         """A copy for a result to hold, of the kind that this call returns."""
@@ -152,7 +198,7 @@ def _static_if_known(setting: Any) -> Any:
 
 
 def read_problem(X: Any, Y: Any, options: Options, random_state: Any = None) -> Problem:
-    x, y = read_table("X", X), read_table("Y", Y)
+    (x, blocks), y = read_x(X, options.get("blocks")), read_table("Y", Y)
     if isinstance(x.values, np.ndarray) and not is_traced(y.values) and not sharding_of(y.values):
         y = y._replace(values=np.asarray(y.values))  # Host X keeps its precision beside any Y.
     mode = mode_of((x, y), random_state, *options.values())
@@ -165,14 +211,22 @@ def read_problem(X: Any, Y: Any, options: Options, random_state: Any = None) -> 
             raise ValueError(f"X has {len(x.values)} rows. A fit needs 2 or more.")
         fit_options = read_fit_options(options, dtype)
         sample_weight = read_sample_weight(options.get("sample_weight"), x, dtype)
-        feature_weight = read_feature_weight(options.get("feature_weight"), x, dtype)
+        pretreated, blocks = read_steps(options.get("steps"), x, blocks, sample_weight)
+        x = pretreated.table if pretreated else x
+        feature_weight = _read_column_weights(options, x, blocks, dtype)
+        method = fit_options.method.for_data(y.values, _features_by_name(blocks))
+        fit_options = fit_options._replace(method=method)
         missing = read_missing(options.get("missing", "error"))
         if missing == "skip":
-            has_holes = _check_holes(x, y, fit_options.method, sample_weight, feature_weight)
+            has_holes = _check_holes(x, y, method, sample_weight, feature_weight)
         else:
             has_holes = False
             # No route trusts a fit on NaN or infinity, so X is searched only then.
             require_finite(y, MISSING_ADVICE)
+        if isinstance(method, Kernel):
+            pretreated = pretreated or pretreat(x, (), sample_weight)
+            pretreated = _as_similarities(pretreated, method, fit_options, feature_weight)
+            x, feature_weight = pretreated.table, None
     return Problem(
         x,
         y,
@@ -185,7 +239,34 @@ def read_problem(X: Any, Y: Any, options: Options, random_state: Any = None) -> 
         missing,
         has_holes,
         read_backend(options.get("backend", "auto")),
+        pretreated=pretreated,
+        blocks=blocks,
     )
+
+
+def _read_column_weights(
+    options: Options, x: Table, blocks: Blocks | None, dtype: np.dtype
+) -> Float[AnyArray, " p"] | None:
+    weight = read_feature_weight(options.get("feature_weight"), x, dtype)
+    if blocks is not None:
+        return with_block_weights(weight, blocks, options.get("block_weight"), dtype)
+    if options.get("block_weight") is not None:
+        raise ValueError("block_weight needs blocks=, or X as a dict of tables.")
+    return weight
+
+
+def _features_by_name(blocks: Blocks | None) -> dict[str, tuple[int, ...]] | None:
+    return blocks and dict(zip(blocks.names, blocks.features, strict=True))
+
+
+def _as_similarities(
+    pretreated: Pretreated, kernel: Kernel, options: FitOptions, weight: AnyArray | None
+) -> Pretreated:
+    n, itemsize = len(pretreated.weight), pretreated.weight.dtype.itemsize
+    advice = "Use fewer rows, which kennard_stone can choose, or method=Local(...)."
+    require_memory(_KERNEL_COPIES * n * n * itemsize, f"The kernel matrices of {n} rows", advice)
+    require_finite(pretreated.table)
+    return pretreated.then(Similarities(kernel, options.center, options.scale, weight))
 
 
 def _check_holes(

@@ -1,6 +1,6 @@
 """What a method is. To add one, subclass `Method` and override what differs."""
 
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import equinox as eqx
 import numpy as np
@@ -8,6 +8,8 @@ from jaxtyping import ArrayLike, Bool, Float, PyTree
 
 from .._backend.arrays import AnyArray, Flag, is_traced, matmul, namespace
 from .._backend.loops import Index
+from .._routes.columns import Scaling
+from .._routes.resample import Rows
 from .._routes.training_set import Factor, Remainder, TrainingSet
 
 
@@ -94,6 +96,12 @@ class Method(eqx.Module):
     """Whether `choose` iterates when there are several targets. It guides only the batch size."""
     calls_lapack: ClassVar[bool] = False
     """If so, JAX fits one resample at a time on a CPU, where batched calls can deadlock."""
+    is_linear: ClassVar[bool] = True
+    """Whether its predictions are X times coefficients."""
+    needs_rows: ClassVar[bool] = False
+    """Whether it reads single rows, for which sums of products cannot stand in."""
+    refits: ClassVar[bool] = False
+    """Whether `held_out_path` gives its predictions. It then gets one resample at a time."""
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
@@ -109,6 +117,22 @@ class Method(eqx.Module):
     def objection(self, n: int, p: int, q: int, n_components: int) -> str | None:
         """Why the method has no meaning on such data, if it has none."""
         return None
+
+    def for_data(self, y: AnyArray, blocks: dict[str, tuple[int, ...]] | None) -> Self:
+        """The method with what it needs to know of the targets, and of each block's columns."""
+        return self
+
+    def reweighted(
+        self, training: TrainingSet, scalings: tuple[Scaling, Scaling], count: int
+    ) -> TrainingSet:
+        """The training set that `count` components are to be fitted on."""
+        return training
+
+    def held_out_path(
+        self, training: TrainingSet, scalings: tuple[Scaling, Scaling], held: Rows, count: int
+    ) -> Float[AnyArray, "counts h q"]:
+        """For a method that `refits`: the predictions from 0 to `count` components."""
+        raise NotImplementedError
 
     def is_defined(self, training: TrainingSet) -> Flag:
         """`objection` for traced values, which cannot raise. If False, the fit is NaN."""
@@ -129,6 +153,10 @@ class Method(eqx.Module):
     def present_x(self, x: Side) -> Side:
         """The X vectors as the method defines them, given the nested, orthogonal ones."""
         return x
+
+    def present_x_beside(self, x: Side, y: Side) -> Side:
+        """`present_x`, for a method whose X vectors depend on Y's."""
+        return self.present_x(x)
 
     def present_y(self, y: Side, x: Side) -> Side:
         """The Y vectors as the method defines them. By default, rotations are C (Q'C)^+."""

@@ -1,35 +1,107 @@
 """Orthogonal PLS."""
 
+from dataclasses import replace
+from typing import Self
+
+import equinox as eqx
+import numpy as np
 from jaxtyping import Bool, Float
 
-from .._backend.arrays import AnyArray, matmul, matvec, namespace, safe_divide, safe_sqrt
+from .. import kernels
+from .._backend.arrays import (
+    AnyArray,
+    finite_or_zero,
+    is_traced,
+    limits,
+    matmul,
+    matvec,
+    namespace,
+    safe_divide,
+    safe_sqrt,
+    vecmat,
+)
 from .method import Side, scores_of_weights
 from .regression import Regression
 
 
 class OPLS(Regression):
-    """Trygg and Wold's O-PLS for one target: component 1 predicts, the others are orthogonal to y.
+    """Orthogonal PLS: the first components predict, and the others are orthogonal to Y.
 
-    It is `Regression` with its scores rotated, so the two predict alike at every count.
+    It is `Regression` with its scores rotated, so the two predict alike at every count. For one
+    target that is Trygg and Wold's O-PLS.
     """
 
-    def objection(self, n: int, p: int, q: int, n_components: int) -> str | None:
-        if q > 1:
-            return f"OPLS takes one target, not {q}. Fit each on its own, or use Regression()."
-        return None
+    n_predictive: int | None = eqx.field(static=True, default=None, kw_only=True, repr=False)
+    """The rank of centred Y, which for classes is one less than their number. A fit sets it."""
+
+    def for_data(self, y: AnyArray, blocks: dict[str, tuple[int, ...]] | None) -> Self:
+        if y.shape[1] == 1 or is_traced(y):
+            return self
+        known = np.asarray(y, float)
+        known = known[np.isfinite(known).all(axis=1)]
+        if len(known) <= y.shape[1]:
+            return self
+        known = kernels.standardize(known)[0]
+        eps = limits(y.dtype if y.dtype.kind == "f" else np.dtype(float))[0]
+        return replace(self, n_predictive=max(int(np.linalg.matrix_rank(known, rtol=eps**0.7)), 1))
+
+    def predictive_of(self, count: int, q: int) -> int:
+        return min(count, q, self.n_predictive or q)
 
     def present_x(self, x: Side) -> Side:
-        for_loadings, for_rotations, score_sd = _rotate(x)
-        loadings, rotations = matmul(x.loadings, for_loadings), matmul(x.rotations, for_rotations)
-        return Side(x.weights, loadings, rotations, score_sd)
+        """For one target."""
+        return _rotated(x, x.weights, *_rotate(x))
+
+    def present_x_beside(self, x: Side, y: Side) -> Side:
+        return self.present_x(x) if y.weights.shape[-2] == 1 else self._for_several(x, y)[0]
 
     def present_y(self, y: Side, x: Side) -> Side:
-        loadings = matmul(y.loadings, _rotate(x)[0])
+        q, count = y.loadings.shape[-2:]
+        loadings = matmul(y.loadings, _rotate(x)[0] if q == 1 else self._for_several(x, y)[1])
         # Orthogonal components have no Y scores. Their Y loadings would give rounding noise.
-        xp = namespace(loadings)
-        is_predictive = xp.broadcast_to(xp.arange(loadings.shape[-1]) == 0, loadings.shape)
-        predictive = y._replace(loadings=xp.where(is_predictive, loadings, 0))
+        is_predictive = np.arange(count) < self.predictive_of(count, q)
+        predictive = y._replace(loadings=loadings * is_predictive)
+        if q > 1:
+            predictive = predictive._replace(weights=kernels.normalize(predictive.loadings.mT).mT)
         return super().present_y(predictive, x)._replace(loadings=loadings)
+
+    def _for_several(self, x: Side, y: Side) -> tuple[Side, Float[AnyArray, "*stack a a"]]:
+        """The X vectors, and the matrix that takes PLS loadings to them.
+
+        Predictive scores are the principal components of fitted Y, and orthogonal ones are those
+        of the rest of fitted X.
+        """
+        xp, (q, count) = namespace(x.score_sd), y.loadings.shape[-2:]
+        if not count:
+            return x, x.loadings[..., :0, :]
+        r, supported = self.predictive_of(count, q), x.score_sd > 0
+        fitted_x, fitted_y = (side.loadings * x.score_sd[..., None, :] for side in (x, y))
+        predictive = xp.linalg.svd(finite_or_zero(fitted_y).mT, full_matrices=False)[0][..., :r]
+        fitted_x = safe_divide(fitted_x, abs(fitted_x).max(axis=(-2, -1), keepdims=True))
+        rest = finite_or_zero(fitted_x - matmul(matmul(fitted_x, predictive), predictive.mT))
+        # Distinct negative eigenvalues put the predictive directions last, and in their order.
+        last = matmul(predictive * np.arange(1, r + 1, dtype=rest.dtype), predictive.mT)
+        basis = xp.linalg.eigh(matmul(rest.mT, rest) - last)[1][..., ::-1]
+
+        # As for one target, X is deflated by the orthogonal components first.
+        sd = xp.where(supported, x.score_sd, 1)[..., None]
+        turn, triangle = xp.linalg.qr(xp.linalg.solve(scores_of_weights(x), basis / sd))
+        basis, turn, diagonal = (
+            xp.roll(part, r, axis=-1) for part in (basis, turn, xp.linalg.diagonal(triangle))
+        )
+        weights = matmul(x.weights, turn)
+        sign = kernels.weight_sign(weights.mT)
+        is_real = vecmat(supported.astype(sd.dtype), basis * basis) > 0.5
+        length = (is_real * sign / diagonal)[..., None, :]
+        for_loadings, weights = safe_divide(basis * sd, length), weights * sign[..., None, :]
+        shown = _rotated(x, weights, for_loadings, basis / sd * length, abs(length[..., 0, :]))
+        return shown, for_loadings
+
+
+def _rotated(
+    x: Side, weights: AnyArray, for_loadings: AnyArray, for_rotations: AnyArray, sd: AnyArray
+) -> Side:
+    return Side(weights, matmul(x.loadings, for_loadings), matmul(x.rotations, for_rotations), sd)
 
 
 def loading_vip(

@@ -21,6 +21,7 @@ from .._backend.module import Module, derived
 from .._inputs.options import FitOptions
 from .._pls.method import Method, Side
 from .._pls.opls import OPLS, loading_vip
+from .meaning import not_for_kernels, only_if_linear
 
 
 class FittedBlock(NamedTuple):
@@ -129,6 +130,11 @@ class FittedModel(Module):
         return self.options.method
 
     @property
+    def is_linear(self) -> bool:
+        """False for `Kernel` and `Local`, which have no `coef` or `vip`."""
+        return self.method.is_linear
+
+    @property
     def n_components(self) -> int:
         """The number of components asked for."""
         return self.estimates.x.side.score_sd.shape[-1]
@@ -136,7 +142,12 @@ class FittedModel(Module):
     @property
     def n_predictive(self) -> int:
         """The number of components, first in order, that predict. OPLS's others are orthogonal."""
-        return min(1, self.n_components) if isinstance(self.method, OPLS) else self.n_components
+        method, count = self.method, self.n_components
+        return (
+            method.predictive_of(count, self.y_mean.shape[-1])
+            if isinstance(method, OPLS)
+            else count
+        )
 
     @property
     def n_effective(self) -> Int[AnyArray, ""]:
@@ -179,16 +190,19 @@ class FittedModel(Module):
         return self.estimates.y.scale
 
     @property
+    @not_for_kernels
     def x_weights(self) -> Float[AnyArray, "p a"]:
         """W: the unit vectors that deflated X is projected on."""
         return self._x_side.weights
 
     @property
+    @not_for_kernels
     def x_loadings(self) -> Float[AnyArray, "p a"]:
         """P: the regression of preprocessed X on its scores."""
         return self._x_side.loadings
 
     @property
+    @not_for_kernels
     def x_rotations(self) -> Float[AnyArray, "p a"]:
         """W (P'W)^-1, which takes preprocessed X to its scores."""
         return self._x_side.rotations
@@ -214,18 +228,21 @@ class FittedModel(Module):
         return self._y_side.rotations
 
     @property
+    @only_if_linear
     @derived
     def coef(self) -> Float[AnyArray, "p *q"]:
-        """Coefficients in original units: `X @ coef + intercept` is `predict(X)`."""
+        """Coefficients in original units: `preprocess(X) @ coef + intercept` is `predict(X)`."""
         return self._like_y(self.estimates.coef)
 
     @property
+    @only_if_linear
     @derived
     def intercept(self) -> Float[AnyArray, "*q"]:
         """The prediction for a row of zeros."""
         return self._like_y(self.estimates.intercept_for(self.estimates.coef)[..., 0, :])
 
     @property
+    @not_for_kernels
     @derived
     def r2x(self) -> Float[AnyArray, " counts"]:
         """The share of preprocessed X's sum of squares that 0, 1, 2, ... components explain."""
@@ -238,6 +255,7 @@ class FittedModel(Module):
         return self.estimates.y.r2
 
     @property
+    @not_for_kernels
     @derived
     def r2x_per_column(self) -> Float[AnyArray, "counts p"]:
         """`r2x` for each column of X."""
@@ -250,6 +268,7 @@ class FittedModel(Module):
         return self.estimates.y.r2_per_column
 
     @property
+    @not_for_kernels
     @derived
     def x_explained(self) -> Float[AnyArray, "p a"]:
         """The share of each column of X that each score of `transform` adds to the earlier ones."""
@@ -286,6 +305,7 @@ class FittedModel(Module):
         return self.r2x_per_component[..., self.n_predictive :]
 
     @property
+    @only_if_linear
     @derived
     def vip(self) -> Float[AnyArray, " p"]:
         """Variable importance in projection. Its mean square over the columns in use is 1.
@@ -307,6 +327,7 @@ class FittedModel(Module):
         return self._loading_vip(slice(self.n_predictive, None))
 
     @property
+    @only_if_linear
     @derived
     def selectivity_ratio(self) -> Float[AnyArray, "p *q"]:
         """Each feature's explained over residual variance, when regressed on a fitted target."""
@@ -325,7 +346,7 @@ class FittedModel(Module):
 
     @property
     def _x_side(self) -> Side:
-        return self.method.present_x(self.estimates.x.side)
+        return self.method.present_x_beside(self.estimates.x.side, self.estimates.y.side)
 
     @property
     @derived

@@ -106,6 +106,8 @@ def join_bands(parts: Sequence[HeldOut], bands: Bands) -> tuple[HeldOut, Rows]:
 
 
 def summarise_held_out(fit: Fit) -> HeldOut:
+    if fit.method.refits:
+        return _of_path(fit, fit.refitted_path(), slopes_of(fit))
     held_out = _predict_with_holes(fit) if fit.training.has_holes else _predict(fit)
     return held_out._replace(paired_scores=paired_scores(fit)) if fit.method.symmetric else held_out
 
@@ -126,6 +128,8 @@ def slopes_of(fit: Fit) -> Float[AnyArray, "... a q"]:
 def last_errors(fit: Fit) -> Float[AnyArray, "... q h"]:
     """The held-out Y less its prediction from all components. A hole gives NaN."""
     x, y, held = fit.training.x, fit.training.y, fit.resample.held
+    if fit.method.refits and not fit.method.is_linear:
+        return (y.original_rows(held) - fit.refitted_path()[-1]).mT
     if fit.training.has_holes:
         model = assemble_estimates(fit)
         predicted = matmul(
@@ -174,8 +178,7 @@ def _predict(fit: Fit) -> HeldOut:
 
 
 def _predict_with_holes(fit: Fit) -> HeldOut:
-    model, weight = assemble_estimates(fit), held_weights(fit)
-    x, y = (block.original_rows(fit.resample.held) for block in fit.training.blocks)
+    model, x = assemble_estimates(fit), fit.training.x.original_rows(fit.resample.held)
     xp, count = namespace(x), model.slopes.shape[-2]
 
     def predict(count: int | AnyArray) -> Float[AnyArray, "... h q"]:
@@ -183,8 +186,16 @@ def _predict_with_holes(fit: Fit) -> HeldOut:
         return matmul(nested_scores(smaller, fill_holes(smaller, x)), smaller.slopes)
 
     path = stack_over_counts(xp, predict, count + 1, -3) + model.y.mean[..., None, None, :]
+    return _of_path(fit, path, model.slopes)
+
+
+def _of_path(
+    fit: Fit, path: Float[AnyArray, "... counts h q"], slopes: Float[AnyArray, "... a q"]
+) -> HeldOut:
+    xp, weight, block = namespace(path), held_weights(fit), fit.training.y
+    y, count = block.original_rows(fit.resample.held), slopes.shape[-2]
     is_counted = (weight[..., None] != 0) & ~xp.isnan(y)
     squares = xp.where(is_counted[..., None, :, :], path - y[..., None, :, :], 0) ** 2
     no_scores = xp.zeros((*path.shape[:-3], count, 0), path.dtype)
     press = vecmat(weight[..., None, :], squares)
-    return HeldOut(no_scores, model.slopes, model.y.mean, press, model.converged, path)
+    return HeldOut(no_scores, slopes, block.columns.mean, press, fit.components.converged, path)

@@ -1,25 +1,35 @@
 """The public model: the fitted state, with methods that take any kind of array."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, Self
 
 import equinox as eqx
 import jax
 import numpy as np
+from jaxtyping import Float, PyTree
 
-from .._backend.arrays import AnyArray, is_traced, matmul, namespace, safe_divide
+from .._backend.arrays import AnyArray, is_concrete_jax, is_traced, matmul, namespace, safe_divide
+from .._backend.programs import compiled_for_jax
+from .._inputs.blocks import Blocks, read_new_blocks
 from .._inputs.checks import read_count, require_memory
 from .._inputs.holes import may_have_holes
 from .._inputs.new_rows import apply_to_rows
 from .._inputs.options import read_missing
+from .._inputs.pretreatment import feature_names, run_steps, unread_columns
 from .._inputs.tables import Names, Table, read_table
+from .._pls.kernel import Kernel
+from .._pls.local import Library, Local
 from .._pls.method import Side
 from .._pls.opls import OPLS
+from ..steps import Step
+from ..steps._chain import Chain
+from . import multiblock
 from . import rows as algebra
 from .display import Report, Reportable, formatted, labelled_frame, labels
 from .fitted import Estimates, FittedModel
 from .imputation import fill_holes
+from .meaning import not_for_kernels
 
 _FRAME_AXES = {
     "coef": "xy",
@@ -27,20 +37,27 @@ _FRAME_AXES = {
     "selectivity_ratio": "xy",
     "r2x_per_column": "cx",
     "r2y_per_column": "cy",
+    "block_importance": "ba",
+    "block_r2x": "bc",
     **{f"{b}_{part}": f"{b}a" for b in "xy" for part in ("weights", "loadings", "rotations")},
 }
 
 
 class PLSModel(Reportable, FittedModel):
-    """A fitted PLS model: an immutable pytree that holds nothing whose size grows with n.
+    """A fitted PLS model: an immutable pytree.
 
-    Methods take rows in original units and return the kind of array they were given. The columns
-    of a data frame are matched by name. With `missing="skip"`, the default of a model fitted that
-    way, holes in X are filled by trimmed score regression.
+    Methods take raw rows, run the model's steps on them, and return the kind of array they were
+    given. The columns of a data frame are matched by name. With `missing="skip"`, the default of a
+    model fitted that way, holes in X are filled by trimmed score regression.
     """
 
     names: Names = eqx.field(static=True)
     missing: str = eqx.field(static=True, default="error")
+    chain: Chain | None = None
+    blocks: Blocks | None = eqx.field(static=True, default=None)
+    library: Library | None = None
+    row_weight: Float[AnyArray, "... n"] | None = None
+    """For `Robust`: the weight, from 0 to 1, that each training row ended with."""
 
     __repr__ = Reportable.__repr__
     # `jax.jit(model.predict)` hashes the model, and its arrays would refuse.
@@ -49,17 +66,52 @@ class PLSModel(Reportable, FittedModel):
     @property
     def x_names(self) -> list[str]:
         """The names of X's columns: those of the data frame, or x0, x1, ..."""
-        return labels(self.names.x, "x", self.x_mean.shape[-1])
+        return labels(self.names.x, "x", self._n_inputs)
+
+    @property
+    def feature_names(self) -> list[str]:
+        """The names of the columns after the steps, which `coef` and the like go by."""
+        if self.chain is None:
+            return self.x_names
+        return labels(feature_names(self.chain, self.names.x), "feature", self.x_mean.shape[-1])
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """The steps, with what they learnt."""
+        steps = () if self.chain is None else self.chain.steps
+        return steps[:-1] if isinstance(self.method, Kernel) else steps
+
+    @property
+    def block_names(self) -> list[str]:
+        """Empty for a model without blocks."""
+        return [] if self.blocks is None else list(self.blocks.names)
+
+    @property
+    @not_for_kernels
+    def block_importance(self) -> Float[AnyArray, "... blocks a"]:
+        """Each block's share of each component's squared weights. `to_frame` adds the names."""
+        return multiblock.block_importance(self._x_side, self._blocks)
+
+    @property
+    @not_for_kernels
+    def block_r2x(self) -> Float[AnyArray, "... blocks counts"]:
+        """`r2x` for each block."""
+        return multiblock.block_r2x(self.estimates.x, self._blocks)
 
     @property
     def y_names(self) -> list[str]:
         """The names of Y's columns: those of the data frame, or y0, y1, ..."""
         return labels(self.names.y, "y", self.y_mean.shape[-1])
 
+    def preprocess(self, X: Any, *, missing: str | None = None) -> Any:
+        """X after the steps, but not yet centred or scaled."""
+        skips = self._skips(missing)
+        return self._read_x(lambda _, rows: rows + 0, self.estimates, X, -2, skips, self.steps)
+
     def predict(self, X: Any, n_components: Any = None, *, missing: str | None = None) -> Any:
         """Predict Y (n x q) from the first `n_components`, which may be traced. 0 is the mean."""
         return self._on_x(
-            lambda model, rows: self._like_y(algebra.predict(model, rows)),
+            lambda model, rows: self._like_y(self._predict(model, rows)),
             X,
             missing,
             row_axis=-1 if self.y_is_vector else -2,
@@ -74,6 +126,8 @@ class PLSModel(Reportable, FittedModel):
             counts = range(self.n_components + 1)
             size = len(counts) * len(rows) * model.y.mean.size * rows.dtype.itemsize
             require_memory(2 * size, "The predictions", "Pass fewer rows at a time.")
+            if self.library is not None:
+                return self._like_y(self._local_path(model, rows))
             if not (skips and may_have_holes(Table("X", rows))):
                 return self._like_y(algebra.predict_path(model, rows))
             each = [algebra.predict(m, fill_holes(m, rows)) for m in map(model.first, counts)]
@@ -95,8 +149,22 @@ class PLSModel(Reportable, FittedModel):
         table = read_table("Y", Y, self.names.y)
         return apply_to_rows(scores, self.estimates, table, self.y_mean.shape[-1], self.names.y)
 
+    @not_for_kernels
+    def block_scores(self, X: Any, *, missing: str | None = None) -> dict[str, Any]:
+        """Each block's own scores, n x A, by its name."""
+
+        def scores(model: Estimates, rows: AnyArray) -> AnyArray:
+            scaled = algebra.preprocess(model.x, rows)
+            return multiblock.block_scores(self._presented(model), self._blocks, scaled)
+
+        each = self._on_x(
+            lambda *both: namespace(both[1]).moveaxis(scores(*both), -3, 0), X, missing
+        )
+        return dict(zip(self.block_names, each, strict=True))
+
+    @not_for_kernels
     def inverse_transform(self, T: Any) -> Any:
-        """The rows of X, in original units, that the scores `T` describe: n x p."""
+        """The rows of X, after the steps, that the scores `T` describe: n x p."""
 
         def rows(model: Estimates, scores: AnyArray) -> AnyArray:
             return algebra.restore(model.x, matmul(scores, self._presented(model).loadings.mT))
@@ -104,13 +172,14 @@ class PLSModel(Reportable, FittedModel):
         return apply_to_rows(rows, self.estimates, read_table("T", T), self.n_components, None)
 
     def remove_orthogonal(self, X: Any, *, missing: str | None = None) -> Any:
-        """For `OPLS`: X, in original units, less the part that is orthogonal to y."""
+        """For `OPLS`: X, after the steps, less the part that is orthogonal to Y."""
         if not isinstance(self.method, OPLS):
             raise ValueError("remove_orthogonal needs a model fitted with method=OPLS().")
 
         def filtered(model: Estimates, rows: AnyArray) -> AnyArray:
             scores, loadings = self._scores(model, rows), self._presented(model).loadings
-            orthogonal = matmul(scores[..., 1:], loadings[..., 1:].mT)
+            first = self.n_predictive
+            orthogonal = matmul(scores[..., first:], loadings[..., first:].mT)
             return rows - safe_divide(orthogonal, model.x.gain[..., None, :])
 
         return self._on_x(filtered, X, missing)
@@ -127,6 +196,7 @@ class PLSModel(Reportable, FittedModel):
         """The diagonal of T (T'T)^-1 T'. It leaves out the 1 / n that the mean adds."""
         return self._on_x(algebra.leverage, X, missing, row_axis=-1)
 
+    @not_for_kernels
     def score_contributions(self, X: Any, *, missing: str | None = None) -> Any:
         """What each feature adds to each score: n x p x A. Summed over p it is `transform`."""
 
@@ -138,10 +208,12 @@ class PLSModel(Reportable, FittedModel):
 
         return self._on_x(contributions, X, missing, row_axis=-3)
 
+    @not_for_kernels
     def t2_contributions(self, X: Any, *, missing: str | None = None) -> Any:
         """What each feature adds to `t2`: n x p. Single terms can be negative."""
         return self._on_x(algebra.t2_contributions, X, missing)
 
+    @not_for_kernels
     def spe_contributions(self, X: Any, *, missing: str | None = None) -> Any:
         """What each feature adds to `spe`, which is its squared residual: n x p."""
         return self._on_x(lambda model, rows: algebra.x_residuals(model, rows) ** 2, X, missing)
@@ -157,7 +229,8 @@ class PLSModel(Reportable, FittedModel):
         if self.x_mean.ndim > 1:
             raise ValueError("to_frame takes one model. Pick one from the stack with jax.tree.map.")
         axes: dict[str, tuple[str, list]] = {
-            "x": ("feature", self.x_names),
+            "x": ("feature", self.feature_names),
+            "b": ("block", self.block_names),
             "y": ("target", self.y_names),
             "a": ("component", [f"component_{a + 1}" for a in range(self.n_components)]),
             "c": ("n_components", list(range(self.n_components + 1))),
@@ -181,7 +254,33 @@ class PLSModel(Reportable, FittedModel):
         return self.estimates.first(count)
 
     def _presented(self, model: Estimates) -> Side:
-        return self.method.present_x(model.x.side)
+        return self.method.present_x_beside(model.x.side, model.y.side)
+
+    @property
+    def _n_inputs(self) -> int:
+        return self.x_mean.shape[-1] if self.chain is None else self.chain.n_inputs
+
+    @property
+    def _blocks(self) -> Blocks:
+        if self.blocks is None:
+            raise AttributeError("This model has no blocks. Fit it with blocks=.")
+        return self.blocks
+
+    def _predict(self, model: Estimates, rows: AnyArray) -> AnyArray:
+        if self.library is None:
+            return algebra.predict(model, rows)
+        # A traced count has zeroed the later components instead of dropping them.
+        path = self._local_path(model, rows)
+        return path[model.n_effective] if is_traced(model.n_effective) else path[-1]
+
+    def _local_path(self, model: Estimates, rows: AnyArray) -> AnyArray:
+        if model.x.mean.ndim > 1:
+            raise ValueError("A stack of Local models predicts only under jax.vmap.")
+        parts = self.method, self.library, self.options.center
+        scaled, count = algebra.preprocess(model.x, rows), model.x.side.score_sd.shape[-1]
+        method, library, center = _beside(scaled, parts)
+        path = _predict_locally(scaled, method, library, center, range(count))
+        return path * model.y.scale + model.y.mean
 
     def _scores(self, model: Estimates, rows: AnyArray) -> AnyArray:
         return algebra.project(model.x, self._presented(model).rotations, rows)
@@ -206,29 +305,68 @@ class PLSModel(Reportable, FittedModel):
         return self._read_x(compute, self._first(n_components), X, row_axis, skips)
 
     def _read_x(
-        self, compute: Callable, model: Estimates, X: Any, row_axis: int, allow_holes: bool
+        self,
+        compute: Callable,
+        model: Estimates,
+        X: Any,
+        row_axis: int,
+        allow_holes: bool,
+        steps: tuple[Step, ...] | None = None,
     ) -> Any:
-        table, width = read_table("X", X, self.names.x), self.x_mean.shape[-1]
-        return apply_to_rows(compute, model, table, width, self.names.x, row_axis, allow_holes)
+        """Call `compute` on the rows of `X` after `steps`, which by default are all."""
+        names, width = self.names.x, self._n_inputs
+        if self.blocks is not None and isinstance(X, Mapping):
+            table = read_new_blocks(X, self.blocks, names)
+        else:
+            table = read_table("X", X, names, unread_columns(self.chain, names))
+        if self.chain is None:
+            return apply_to_rows(compute, model, table, width, names, row_axis, allow_holes)
+        steps = self.chain.steps if steps is None else steps
+
+        def after_steps(model: Estimates, rows: AnyArray) -> AnyArray:
+            raw = Table("X", rows, names, table.index if table.values.ndim > 1 else None)
+            return compute(model, run_steps(_beside(rows, steps), raw))
+
+        return apply_to_rows(after_steps, model, table, width, names, row_axis, allow_holes)
 
     def _report(self) -> Report:
         heading = (
-            f"PLSModel: {type(self.method).__name__}, {self.x_mean.shape[-1]} features, "
+            f"PLSModel: {type(self.method).__name__}, {self._n_inputs} features, "
             f"{self.y_mean.shape[-1]} target(s), {self.n_components} component(s)"
         )
         if not isinstance(self.x_mean, AnyArray) or is_traced(self) or self.x_mean.ndim > 1:
             return Report(f"{heading}; {'traced' if is_traced(self) else 'a stack'}")
         columns = [
             ("components", formatted(range(self.n_components + 1), "d")),
-            ("R2X", formatted(self.r2x, ".3f")),
+            *([] if isinstance(self.method, Kernel) else [("R2X", formatted(self.r2x, ".3f"))]),
             ("R2Y", formatted(self.r2y, ".3f")),
         ]
         if 1 < len(self.y_names) <= 6:
             per_target = zip(self.y_names, self.r2y_per_column.T, strict=True)
             columns += [(f"R2 {name}", formatted(r2, ".3f")) for name, r2 in per_target]
-        vip, names = np.asarray(self.vip), self.x_names
-        top = ", ".join(f"{names[j]} {vip[j]:.2f}" for j in np.argsort(-vip, stable=True)[:5])
-        notes = [f"Highest VIP: {top}"] if self.n_effective else []
+        notes = [f"Steps: {', '.join(map(repr, self.steps))}"] if self.steps else []
+        if self.is_linear and self.n_effective:
+            vip, names = np.asarray(self.vip), self.feature_names
+            top = ", ".join(f"{names[j]} {vip[j]:.2f}" for j in np.argsort(-vip, stable=True)[:5])
+            notes.append(f"Highest VIP: {top}")
+        if self.library is not None:
+            notes.append("These figures are the global model's. Cross-validate the local ones.")
+        if self.row_weight is not None:
+            notes.append(f"{(self.row_weight < 0.5).sum()} row(s) have under half their weight.")
         if self.n_effective < self.n_components:
             notes.append(f"The data supports {self.n_effective} component(s). The rest are zero.")
         return Report(heading, columns, notes)
+
+
+@compiled_for_jax
+def _predict_locally(
+    rows: AnyArray, method: Local, library: Library, center: AnyArray, components: range
+) -> AnyArray:
+    return method.predict_path(library, rows, center, len(components))
+
+
+def _beside(rows: AnyArray, tree: PyTree) -> PyTree:
+    """`tree` in NumPy if `rows` are, as they are for a model on a CPU."""
+    if namespace(rows) is not np or is_traced(tree):
+        return tree
+    return jax.tree.map(lambda leaf: np.asarray(leaf) if is_concrete_jax(leaf) else leaf, tree)

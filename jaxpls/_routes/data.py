@@ -215,6 +215,10 @@ class DataTrainingSet(TrainingSet):
     y: DataBlock  # pyright: ignore[reportIncompatibleVariableOverride]
     refresh_ratio: float | None
 
+    @property
+    def shares(self) -> Float[AnyArray, "... n"]:
+        return self.x.row_weight
+
     def start(self) -> Remainder:
         y = self.y.working_columns()
         if self.x.is_centred is True:  # Products with X count on that, to the last digit.

@@ -167,6 +167,11 @@ class TrainingSet(ABC):
     def blocks(self) -> tuple[Block, Block]:
         return self.x, self.y
 
+    @property
+    def shares(self) -> Float[AnyArray, "... n"]:
+        """Each row's share of the training weight. Only routes that read the rows have it."""
+        raise NotImplementedError
+
     def leading_pair(
         self, remainder: Remainder, x_factors: Factor, index: Index = EVERY_ROW
     ) -> tuple[Float[AnyArray, "... p"], Float[AnyArray, "... q"], Flag]:

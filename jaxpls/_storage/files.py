@@ -139,7 +139,8 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
 def _plain_predictor(model: Any) -> dict[str, np.ndarray]:
     """`coef` and `intercept`, for readers without jaxpls. Loading does not use them."""
     regression = getattr(model, "model", model)
-    if not isinstance(regression, PLSModel):
+    # With steps, a reader would apply them to raw rows.
+    if not isinstance(regression, PLSModel) or regression.chain or not regression.is_linear:
         return {}
     regression = jax.tree.map(np.asarray, regression)  # Or x64 being off would round them.
     return {"coef": np.asarray(regression.coef), "intercept": np.asarray(regression.intercept)}

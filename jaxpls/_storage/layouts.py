@@ -6,15 +6,20 @@ renamed or moved, change the keyword only. Any other change needs a migration.
 
 from typing import Any
 
+from .. import steps
 from .._inputs.batches import Layout as BatchLayout
+from .._inputs.blocks import Blocks
 from .._inputs.coding import Classes
 from .._inputs.options import FitOptions
 from .._inputs.tables import Names
 from .._pls.canonical import Canonical
 from .._pls.cca import CCA
+from .._pls.kernel import Kernel
+from .._pls.local import Library, Local
 from .._pls.method import Side
 from .._pls.opls import OPLS
 from .._pls.regression import Regression
+from .._pls.robust import Robust
 from .._pls.simpls import SIMPLS
 from .._pls.sparse import Sparse
 from .._pls.svd import SVD
@@ -24,6 +29,8 @@ from .._results.model import PLSModel
 from .._results.moments import Moments
 from .._results.monitor import Monitor
 from .._results.scatter import Scatter
+from ..steps._chain import Chain, EachBlock
+from ..steps._similarities import Similarities
 
 
 class Layout:
@@ -97,6 +104,10 @@ CONTENTS = {
         y_is_vector="y_is_vector",
         names=_NAMES,
         missing="missing",
+        chain="steps",
+        blocks="blocks",
+        library="library",
+        row_weight="row_weight",
     ),
     "Monitor": Layout(
         Monitor,
@@ -143,9 +154,45 @@ METHODS = {
     "SVD": Layout(SVD),
     "CCA": Layout(CCA, ridge="ridge"),
     "SIMPLS": Layout(SIMPLS),
-    "OPLS": Layout(OPLS),
-    "Sparse": Layout(Sparse, keep_x="keep_x", keep_y="keep_y"),
+    "OPLS": Layout(OPLS, n_predictive="n_predictive"),
+    "Sparse": Layout(Sparse, keep_x="keep_x", keep_y="keep_y", blocks="blocks"),
+    "Kernel": Layout(Kernel, kind="kind", gamma="gamma", degree="degree", coef0="coef0"),
+    "Local": Layout(Local, n_neighbors="n_neighbors", width="width"),
+    "Robust": Layout(Robust),
 }
 
-LAYOUTS = CONTENTS | METHODS
+STEPS = {
+    "SNV": Layout(steps.SNV),
+    "MSC": Layout(steps.MSC, degree="degree", reference="reference"),
+    "EMSC": Layout(steps.EMSC, degree="degree", reference="reference"),
+    "Detrend": Layout(steps.Detrend, degree="degree"),
+    "SavitzkyGolay": Layout(
+        steps.SavitzkyGolay, window="window", polyorder="polyorder", deriv="deriv"
+    ),
+    "Normalize": Layout(steps.Normalize, norm="norm"),
+    "PQN": Layout(steps.PQN, reference="reference"),
+    "Log": Layout(steps.Log, offset="offset"),
+    "Keep": Layout(steps.Keep, columns="columns"),
+}
+
+_PARTS = {
+    "Chain": Layout(Chain, steps="steps", n_inputs="n_inputs", sources="sources"),
+    "EachBlock": Layout(EachBlock, chains="chains", columns="columns"),
+    "Similarities": Layout(
+        Similarities,
+        kernel="kernel",
+        center="center",
+        power="scale",
+        feature_weight="feature_weight",
+        mean="mean",
+        gain="gain",
+        rows="rows",
+        root_weight="root_weight",
+        gamma="gamma",
+    ),
+    "Blocks": Layout(Blocks, names="names", columns="columns", features="features"),
+    "Library": Layout(Library, x="x", y="y", weight="weight"),
+}
+
+LAYOUTS = CONTENTS | METHODS | STEPS | _PARTS
 """The only classes that loading ever builds."""

@@ -14,6 +14,9 @@ Migration: TypeAlias = Callable[[Json, dict[str, np.ndarray]], None]
 _SMALLEST_EIGENVALUE = 2.0**-40
 
 _ADDED_IN_VERSION_2 = {
+    "PLSModel": ("steps", "blocks", "library", "row_weight"),
+    "OPLS": ("n_predictive",),
+    "Sparse": ("blocks",),
     "Monitor": ("mean_spe", "lost_multiple", "is_outlier", "outlier_labels"),
     "Classifier": ("t2_limit", "spe_limit"),
 }
@@ -21,6 +24,8 @@ _ADDED_IN_VERSION_2 = {
 
 def _to_version_2(content: Json, arrays: dict[str, np.ndarray]) -> None:
     content["fields"] |= dict.fromkeys(_ADDED_IN_VERSION_2.get(content["kind"], ()))
+    for name in content["fields"].keys() & {"model", "method"}:
+        _to_version_2(content["fields"][name], arrays)
     if content["kind"] == "Moments":
         _factor_moments(content["fields"], arrays)
 

@@ -1,0 +1,120 @@
+"""Locally weighted PLS."""
+
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from jaxtyping import ArrayLike, Float
+
+from .._backend.arrays import AnyArray, namespace, safe_divide, safe_sqrt, stop_gradient, take_last
+from .._backend.chunks import Pooled, map_chunks, vectorize
+from .._backend.medians import SD_PER_MAD, weighted_median
+from .._backend.module import setting
+from .._backend.threads import N_CORES
+from .._routes.columns import Scaling
+from .._routes.dataset import Stored
+from .._routes.resample import Rows
+from .._routes.training_set import Block, TrainingSet
+from .kernel import squared_distances
+from .method import Method, known_value
+from .refits import refit
+
+_FARTHEST_DEVIATIONS = 4
+_BATCH_ELEMENTS = 2**21
+
+
+class Library(NamedTuple):
+    """The training rows, centred and scaled. Those without a weight are no one's neighbours."""
+
+    x: Float[AnyArray, "... n p"]
+    y: Float[AnyArray, "... n q"]
+    weight: Float[AnyArray, "... n"]
+
+
+class Local(Method):
+    """Lesnoff's kNN-LWPLSR: each row is predicted by a weighted PLS on its nearest training rows.
+
+    Distances d are between scaled rows. A neighbour weighs exp(-d / (width x s)), where s is the
+    robust deviation of the distances, and nothing if d is 4 s past their median. An infinite
+    `width` gives all neighbours one weight. Scores, T2 and SPE are those of the global model.
+    """
+
+    n_neighbors: int = setting()
+    width: ArrayLike = 2.0
+
+    is_linear: ClassVar[bool] = False
+    needs_rows: ClassVar[bool] = True
+    refits: ClassVar[bool] = True
+    skips_missing: ClassVar[bool] = False
+
+    def __check_init__(self) -> None:
+        if not isinstance(count := self.n_neighbors, int) or count < 2:
+            raise ValueError(f"n_neighbors must be an integer, 2 or more, not {count!r}.")
+        width = known_value(self.width)
+        if width is not None and not (width.dtype.kind in "fiu" and np.all(width > 0)):
+            raise ValueError(f"Local's width must be above zero, not {self.width!r}.")
+
+    def most_components(self, n: int, p: int, q: int) -> int:
+        return min(n, p, self.n_neighbors - 1)
+
+    def held_out_path(
+        self, training: TrainingSet, scalings: tuple[Scaling, Scaling], held: Rows, count: int
+    ) -> Float[AnyArray, "counts h q"]:
+        library, y = library_of(training), training.y.columns
+        path = self.predict_path(library, held.of_block(library.x), scalings[0].center, count)
+        return path * y.scale + y.mean
+
+    def predict_path(
+        self, library: Library, rows: Float[AnyArray, "m p"], center: ArrayLike, count: int
+    ) -> Float[AnyArray, "counts m q"]:
+        """Scaled Y for scaled rows, from 0 to `count` components."""
+        xp, (n, p) = namespace(rows, *library, self.width), library.x.shape
+        if not len(rows):
+            return xp.zeros((count + 1, 0, library.y.shape[1]), rows.dtype)
+        k, (x, y, weight) = min(self.n_neighbors, n), (xp.asarray(a, rows.dtype) for a in library)
+        scaling, no_shift = Scaling(center, False), xp.zeros(1, rows.dtype)
+        barred = xp.where(weight > 0, 0, xp.inf).astype(rows.dtype)
+
+        def predict(sample: tuple[AnyArray, AnyArray, AnyArray]) -> AnyArray:
+            x, y = (Stored(block, no_shift) for block in sample[:2])
+            fit = refit(x, y, sample[2], (scaling, scaling), max(count, 1))
+            return fit.path_of(fit.scores[..., -1:])[..., : count + 1, 0, :]
+
+        def of_rows(rows: Float[AnyArray, "b p"], _: object) -> Pooled:
+            squares = squared_distances(rows, x)
+            nearest = xp.argpartition(stop_gradient(squares) + barred, k - 1, axis=-1)[:, :k]
+            weights = self._weights(safe_sqrt(take_last(squares, nearest)), weight[nearest])
+            # The row itself comes last, with no weight, and so gets its scores.
+            nearest, weights = (xp.pad(part, [(0, 0), (0, 1)]) for part in (nearest, weights))
+            with np.errstate(all="ignore"):
+                path = vectorize(predict, (_with_last(x[nearest], rows), y[nearest], weights))
+                return Pooled(path + 0 * squares[:, :1, None])  # A NaN in a row must show.
+
+        most = max(_BATCH_ELEMENTS // (k * p + n), 1)
+        threads = min(N_CORES, 4) if xp is np else 1
+        return map_chunks(of_rows, xp.asarray(rows), most, n_threads=threads).kept.swapaxes(0, 1)
+
+    def _weights(
+        self, distance: Float[AnyArray, "b k"], given: Float[AnyArray, "b k"]
+    ) -> Float[AnyArray, "b k"]:
+        xp = namespace(distance, self.width)
+        width = xp.asarray(self.width, distance.dtype)
+        beyond = distance - weighted_median(distance, given)[:, None]
+        beyond = safe_divide(beyond, SD_PER_MAD * weighted_median(abs(beyond), given)[:, None])
+        least = xp.where(given > 0, beyond, xp.inf).min(axis=-1, keepdims=True)
+        is_near = (beyond <= _FARTHEST_DEVIATIONS) | xp.isinf(width)
+        return given * is_near * xp.exp((least - beyond).clip(max=0) / width)
+
+
+def library_of(training: TrainingSet) -> Library:
+    def scaled(block: Block) -> AnyArray:
+        columns = block.columns
+        return (block.stored.values - columns.offset) * (columns.multiplier * columns.largest_rms)
+
+    return Library(scaled(training.x), scaled(training.y), training.shares)
+
+
+def _with_last(blocks: Float[AnyArray, "b k p"], rows: Float[AnyArray, "b p"]) -> AnyArray:
+    if not isinstance(blocks, np.ndarray):
+        return blocks.at[:, -1].set(rows)
+    blocks[:, -1] = rows
+    return blocks

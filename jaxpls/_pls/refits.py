@@ -1,0 +1,56 @@
+"""Plain fits that a method makes for itself, on rows and weights of its own choosing."""
+
+from typing import NamedTuple
+
+from jaxtyping import Float
+
+from .._backend.arrays import AnyArray, epsilon, running_total
+from .._routes.columns import Scaling
+from .._routes.data import DataRoute, DataTrainingSet, Keeps
+from .._routes.dataset import Stored
+from .loop import extract_components
+from .regression import Regression
+
+_BLOCK_ELEMENTS = 2**19
+_ONLY_SCORES = Keeps(rotations=False, loadings=False, loadings_in_loop=False)
+_EVERYTHING, _REGRESSION = Keeps(), Regression()
+
+
+class Refit(NamedTuple):
+    """Rows without a weight have scores too, which is how they are predicted."""
+
+    scores: Float[AnyArray, "... a n"]
+    slopes: Float[AnyArray, "... a q"]
+    y_mean: Float[AnyArray, "... q"]
+
+    def path_of(self, scores: Float[AnyArray, "... a h"]) -> Float[AnyArray, "... counts h q"]:
+        steps = scores[..., None] * self.slopes[..., None, :]
+        return running_total(steps, axis=-3) + self.y_mean[..., None, None, :]
+
+
+def training_on(
+    x: Stored,
+    y: Stored,
+    weight: Float[AnyArray, "... n"],
+    scalings: tuple[Scaling, Scaling],
+    keeps: Keeps = _EVERYTHING,
+) -> DataTrainingSet:
+    route = DataRoute(input_eps=epsilon(weight), block_elements=_BLOCK_ELEMENTS, stands_alone=True)
+    share = weight / weight.sum(axis=-1, keepdims=True)
+    n_rows = (weight > 0).sum(axis=-1, dtype=weight.dtype).clip(min=2)
+    x_block = route.block(x, share, n_rows, scalings[0], keeps)
+    y_block = route.block(y, share, n_rows, scalings[1], _EVERYTHING)
+    return DataTrainingSet(x_block, y_block, n_rows, weight, None)
+
+
+def refit(
+    x: Stored,
+    y: Stored,
+    weight: Float[AnyArray, "... n"],
+    scalings: tuple[Scaling, Scaling],
+    count: int,
+) -> Refit:
+    training = training_on(x, y, weight, scalings, _ONLY_SCORES)
+    found, columns = extract_components(_REGRESSION, training, count), training.y.columns
+    slopes = found.y.loadings * (columns.scale * columns.largest_rms)[..., None, :]
+    return Refit(found.x.scores, slopes, columns.mean)

@@ -1,0 +1,47 @@
+"""The step that `Kernel` adds after the user's."""
+
+from dataclasses import replace
+from typing import Self
+
+from jaxtyping import ArrayLike, Float
+
+from .. import kernels
+from .._backend.arrays import Absent, AnyArray, choose, safe_sqrt, vecdot, vecmat
+from .._pls.kernel import Kernel
+from ._step import Step
+
+
+class Similarities(Step):
+    """Scale the rows, and give each one's kernel values with the training rows.
+
+    A column is multiplied by the root of its row's weight, which zeroes those of held-out rows.
+    """
+
+    kernel: Kernel
+    center: ArrayLike
+    power: ArrayLike
+    feature_weight: Float[AnyArray, " p"] | None
+    mean: Float[AnyArray, "... p"] | Absent = None
+    gain: Float[AnyArray, "... p"] | Absent = None
+    rows: Float[AnyArray, "... m p"] | Absent = None
+    """The scaled training rows."""
+    root_weight: Float[AnyArray, "... m"] | Absent = None
+    gamma: Float[AnyArray, "..."] | Absent = None
+
+    def learn(self, rows: Float[AnyArray, "n p"], weight: Float[AnyArray, " n"]) -> Self:
+        centred, mean, scale = kernels.standardize(rows, self.power, weight)
+        factor = (centred != 0).any(axis=0).astype(rows.dtype)  # A constant column is left out.
+        factor = choose(self.center, factor, 1 + 0 * factor)
+        factor = factor if self.feature_weight is None else factor * self.feature_weight
+        variance = vecmat(weight, vecdot(centred * factor, centred * factor)[:, None])[0]
+        mean, gain = choose(self.center, mean, 0 * mean), factor / scale
+        gamma, scaled = self.kernel.gamma_for(variance), (rows - mean) * gain
+        return replace(
+            self, mean=mean, gain=gain, rows=scaled, root_weight=safe_sqrt(weight), gamma=gamma
+        )
+
+    def __call__(self, rows: Float[AnyArray, "... n p"]) -> Float[AnyArray, "... n m"]:
+        scaled = (rows - self.mean[..., None, :]) * self.gain[..., None, :]
+        values = self.kernel.between(scaled, self.rows, self.gamma)
+        values *= self.root_weight[..., None, :]
+        return values

@@ -1,0 +1,201 @@
+"""Kernel, local and robust PLS, each beside a plain version of its paper."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from sklearn.cross_decomposition import PLSRegression
+
+import jaxpls
+from jaxpls import Kernel, Local, Robust, steps
+
+METHODS = [Kernel(), Kernel("poly"), Local(25), Robust()]
+
+
+def curved(n=60, q=2, seed=0):
+    generator = np.random.default_rng(seed)
+    X = generator.normal(size=(n, 3)) @ np.random.default_rng(1).normal(size=(3, 9))
+    X += generator.normal(0, 0.3, X.shape) + 10
+    Y = np.stack([np.sin(X[:, 0]) + X[:, 1], X[:, 2] * X[:, 3] / 10], axis=1)
+    return X, (Y + generator.normal(0, 0.05, Y.shape))[:, :q]
+
+
+def scaled(block, like):
+    return (block - like.mean(axis=0)) / like.std(axis=0, ddof=1)
+
+
+def weighted_pls(X, Y, weight, count):
+    """NIPALS on centred rows times the roots of their weights."""
+    x_mean, y_mean = (np.average(block, axis=0, weights=weight) for block in (X, Y))
+    E, F = ((b - mean) * weight[:, None] ** 0.5 for b, mean in ((X, x_mean), (Y, y_mean)))
+    W, P, Q = [], [], []
+    for _ in range(count):
+        W.append(np.linalg.svd(E.T @ F)[0][:, 0])
+        t = E @ W[-1]
+        P.append(E.T @ t / (t @ t))
+        Q.append(F.T @ t / (t @ t))
+        E, F = E - np.outer(t, P[-1]), F - np.outer(t, Q[-1])
+    rotations = np.transpose(W) @ np.linalg.inv(np.array(P) @ np.transpose(W))
+    return lambda rows: (rows - x_mean) @ rotations, np.array(Q), y_mean
+
+
+@pytest.mark.parametrize("kernel", [Kernel("rbf", 0.1), Kernel(), Kernel("poly", 0.2, 3)], ids=str)
+def test_kernel_pls_is_rosipal_and_trejos(kernel):
+    (X, Y), new = curved(), curved(10, seed=2)[0]
+    Z, F = scaled(X, X), scaled(Y, Y)
+    gamma = kernel.gamma or 1 / cdist(Z, Z, "sqeuclidean").mean()
+    K, K_new = (
+        np.exp(-gamma * cdist(rows, Z, "sqeuclidean"))
+        if kernel.kind == "rbf"
+        else (gamma * rows @ Z.T + 1) ** 3
+        for rows in (Z, scaled(new, X))
+    )
+    centring = np.eye(60) - 1 / 60
+    K, K_new = centring @ K @ centring, (K_new - K.mean(axis=0)) @ centring
+    left, residual, T, U = K, F, [], []
+    for _ in range(5):
+        U.append(residual @ np.linalg.eigh(residual.T @ left @ residual)[1][:, -1])
+        T.append(left @ U[-1] / np.linalg.norm(left @ U[-1]))
+        deflation = np.eye(60) - np.outer(T[-1], T[-1])
+        left, residual = deflation @ left @ deflation, deflation @ residual
+    T, U = np.array(T), np.transpose(U)
+    expected = K_new @ U @ np.linalg.solve(T @ K @ U, T @ F)
+    found = jaxpls.fit(X, Y, 5, method=kernel).predict(new)
+    np.testing.assert_allclose(scaled(found, Y), expected, atol=1e-9)
+
+
+def test_local_pls_is_lesnoffs():
+    (X, Y), new = curved(), curved(10, seed=2)[0]
+    Z, expected = scaled(X, X), []
+    for row in scaled(new, X):
+        distances = np.linalg.norm(Z - row, axis=1)
+        near = np.argsort(distances)[:25]
+        d = distances[near]
+        mad = 1.482602218505602 * np.median(abs(d - np.median(d)))
+        weight = np.exp(-d / (1.5 * mad)) * (d <= np.median(d) + 4 * mad)
+        project, slopes, mean = weighted_pls(Z[near], scaled(Y, Y)[near], weight, 3)
+        expected.append(project(row) @ slopes + mean)
+    model = jaxpls.fit(X, Y, 4, method=Local(25, 1.5))
+    np.testing.assert_allclose(scaled(model.predict(new, 3), Y), expected, atol=1e-9)
+    np.testing.assert_allclose(model.predict_path(new)[3], model.predict(new, 3))
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"scale": 0.5, "center": False}, {"scale": False}], ids=str
+)
+@pytest.mark.parametrize("method", [Kernel("linear"), Local(60, np.inf)], ids=["kernel", "local"])
+def test_their_linear_cases_equal_regression(method, options):
+    (X, Y), new = curved(), curved(10, seed=2)[0]
+    options = options | {"sample_weight": np.arange(60) % 4, "feature_weight": np.arange(9) % 3}
+    found = jaxpls.fit(X, Y, 4, method=method, **options).predict(new)
+    np.testing.assert_allclose(found, jaxpls.fit(X, Y, 4, **options).predict(new), atol=1e-8)
+
+
+def dirty(seed, n=100):
+    generator = np.random.default_rng(seed)
+    scores = generator.normal(size=(n + 500, 3))
+    X = scores @ generator.normal(size=(3, 30)) + generator.normal(0, 0.2, (n + 500, 30))
+    y = scores @ [1, -2, 1.5] + generator.normal(0, 0.3, n + 500)
+    bad_X, bad_y = X[:n].copy(), y[:n].copy()
+    bad_X[:8] += generator.normal(8, 10, (8, 30))
+    bad_y[4:12] += generator.normal(25, 5, 8)
+    return (X[:n], y[:n]), (bad_X, bad_y), (X[n:], y[n:])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_robust_pls_predicts_almost_as_if_the_data_were_clean(seed):
+    clean, spoilt, (X, y) = dirty(seed)
+    model = jaxpls.select_n_components(*spoilt, 6, method=Robust()).model
+    best = PLSRegression(3).fit(*clean).predict(X)
+    assert np.linalg.norm(model.predict(X) - y) < 1.5 * np.linalg.norm(best - y)
+    assert model.row_weight[:12].max() < 0.05 < 0.85 < model.row_weight[12:].mean()
+
+
+def test_robust_weights_are_a_fixed_point_of_the_reweighting():
+    X, y = dirty(0)[1]
+    model = jaxpls.fit(X, y, 3, method=Robust(), scale=False)
+    project, slopes, mean = weighted_pls(X, y[:, None], model.row_weight, 3)
+    np.testing.assert_allclose(model.predict(X), (project(X) @ slopes + mean)[:, 0])
+
+    def hampel(values):
+        values = values - np.median(values, axis=0)
+        d = np.linalg.norm(values / np.median(abs(values), axis=0), axis=1)
+        d, v = d / np.sqrt(np.median(d**2)), 2 / (9 * values.shape[1])
+        a, b, c = ((1 - v + np.array([1.6449, 1.96, 3.0902]) * v**0.5) / (1 - v)) ** 1.5
+        return np.select([d <= a, d <= b, d <= c], [1, a / d, a / d * (c - d) / (c - b)], 0)
+
+    expected = hampel((y - model.predict(X))[:, None]) * hampel(project(X))
+    np.testing.assert_allclose(model.row_weight, expected, atol=0.01)
+
+
+def test_robust_pls_keeps_a_small_class():
+    generator = np.random.default_rng(0)
+    labels = np.repeat([0, 1, 2], [70, 20, 10])
+    X = generator.normal(size=(100, 10)) + 6 * np.eye(10)[labels]
+    classifier = jaxpls.fit_classifier(X, labels, 2, method=Robust())
+    assert (classifier.predict(X) == labels).all()
+    assert classifier.model.row_weight[labels == 2].mean() > 0.6
+
+
+@pytest.mark.parametrize("method", METHODS, ids=["rbf", "poly", "local", "robust"])
+class TestWithTheRest:
+    def test_cross_validation_equals_refitting(self, method):
+        (X, Y), folds = curved(), np.arange(60) % 3
+        options = {"method": method, "steps": [steps.MSC()]}
+        found = jaxpls.cross_validate(X, Y, 3, cv=folds, **options).predictions.reshape(4, 60, 2)
+        for count in range(1, 4):
+            model = jaxpls.fit(X[folds != 1], Y[folds != 1], count, **options)
+            np.testing.assert_allclose(found[count, 1::3], model.predict(X[1::3]), atol=1e-8)
+
+    def test_it_is_saved(self, method, tmp_path):
+        X, Y = curved()
+        jaxpls.save(tmp_path / "model.npz", model := jaxpls.fit(X, Y, 3, method=method))
+        loaded = jaxpls.load(tmp_path / "model.npz")
+        np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
+        assert repr(loaded) == repr(model)
+        assert ("coef" in np.load(tmp_path / "model.npz")) == model.is_linear
+
+    def test_it_classifies(self, method):
+        X, Y = curved(90)
+        labels = np.where(Y[:, 1] > np.median(Y[:, 1]), "high", "low")
+        classifier = jaxpls.select_classifier(X, labels, 4, method=method).model
+        assert (classifier.predict(X) == labels).mean() > 0.85
+
+    @pytest.mark.slow
+    def test_jit_and_jax_give_what_numpy_does(self, method):
+        X, y = curved(40, q=1)
+
+        def study(X, **options):
+            model = jaxpls.fit(X, y, 2, method=method, **options)
+            return model.predict(X), jaxpls.cross_validate(X, y, 2, method=method, **options).press
+
+        with jax.enable_x64(True):
+            traced = jax.jit(study)(jnp.asarray(X))
+        for found in traced, study(X, backend="jax"):
+            for part, expected in zip(found, study(X), strict=True):
+                np.testing.assert_allclose(part, expected, rtol=1e-7)
+
+
+def test_a_held_out_row_is_no_neighbour_of_its_group():
+    generator = np.random.default_rng(0)
+    X, y = generator.normal(size=(40, 5)).repeat(3, 0), generator.normal(size=40).repeat(3)
+    result = jaxpls.cross_validate(X, y, 2, groups=np.arange(120) // 3, method=Local(8))
+    assert result.q2.max() < 0.2
+
+
+@pytest.mark.parametrize("method", [Kernel(), Local(20)], ids=["kernel", "local"])
+def test_what_has_no_meaning_is_refused(method):
+    X, Y = curved()
+    with pytest.raises(AttributeError, match=r"not linear in X, so it has no coef\. Use predict"):
+        _ = jaxpls.fit(X, Y, 2, method=method).coef
+    with pytest.raises(ValueError, match="needs all the rows at once"):
+        jaxpls.fit_batches([(X, Y)], 2, method=method)
+    with pytest.raises(ValueError, match="not linear in X"):
+        jaxpls.bootstrap(X, Y, 2, method=method)
+
+
+def test_a_kernel_matrix_too_large_for_memory_is_refused():
+    X = np.arange(2e6).reshape(-1, 2)
+    with pytest.raises(MemoryError, match="kernel matrices of 1000000 rows"):
+        jaxpls.fit(X, X[:, 0], 1, method=Kernel())
