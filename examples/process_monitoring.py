@@ -47,6 +47,9 @@ print(f"The {culprit} sensor accounts for {blame.max() / blame.sum():.0%} of the
 
 lower, upper = monitor.predict_interval(readings[0])
 print(f"Purity in hour 0: predicted {lower:.2f} to {upper:.2f}, measured {purity[0]:.2f}.")
+two_sensors = np.where(np.arange(len(sensors)) < 2, readings[0], np.nan)
+lower, upper = monitor.predict_interval(two_sensors, missing="skip")
+print(f"Had all but two sensors been dead: {lower:.2f} to {upper:.2f}.")
 
 if len(sys.argv) > 1:
     from matplotlib import pyplot

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 import jaxpls
-from jaxpls._analyses.outliers import find_outliers
+from jaxpls import find_outliers
 
 from .designs import DESIGNS, N_FACTORS, Design
 from .table import Rate, print_rates

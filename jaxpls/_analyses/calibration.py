@@ -96,7 +96,7 @@ def calibrate(
         own = measure_training_rows(problem, count)
         if limits == "textbook":
             found = _textbook_limits(problem, own, confidence)
-            is_outlier, watches = np.zeros(problem.shape[0], bool), np.True_
+            is_outlier, watches = np.zeros(problem.shape[0], bool), np.array(True)
         else:
             units = read_units(problem, groups, cv)
             folds = read_testing_folds(problem, task, count, cv, n_repeats, groups, random_state)
@@ -107,8 +107,8 @@ def calibrate(
             watches = _constants_stay(held, confidence, units)
         model = _watching_constants(problem, model, found.spe, watches)
         t2, spe, half_width, mean_spe, multiple = _kept(problem, found)
-        is_known = problem.x.index is not None and not is_traced(is_outlier)
-        labels = tuple(map(str, problem.x.index[is_outlier])) if is_known else ()
+        index = None if is_traced(is_outlier) else problem.x.index
+        labels = () if index is None else tuple(map(str, index[is_outlier]))
         return Monitor(
             model=model,
             t2_limit=t2,

@@ -110,7 +110,7 @@ def measure(
 
     found = jax.tree.map(_joined, *map(for_held_rows, stacks))
     warn_unless_converged(found.converged)
-    rows = _joined(*(folds.held.numbers[folds.held.is_real] for folds in stacks))
+    rows = np.concatenate([folds.held.numbers[folds.held.is_real] for folds in stacks])
     center = on_host_if_known(problem.options.center)
     return Measured(
         rows=rows,

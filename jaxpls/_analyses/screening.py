@@ -51,7 +51,7 @@ class Verdict(NamedTuple):
 
     @property
     def flagged(self) -> Bool[AnyArray, " n"]:
-        return (self.excess > 1).any(axis=1)
+        return namespace(self.excess).any(self.excess > 1, axis=1)
 
 
 def first_verdict(

@@ -69,7 +69,7 @@ def summarise_distances(
         moves = xp.zeros(t2.shape, bool)
     else:
         moved = has_moved(x.residuals_from_mean(held).mT, columns.mean)
-        moves = (moved & is_constant[..., None, :]).any(axis=-1)
+        moves = xp.any(moved & is_constant[..., None, :], axis=-1)
     rounding = epsilon(spe) * ((columns.rms * columns.largest_rms) ** 2).sum(axis=-1)
     n_effective, converged = xp.minimum(fit.components.n_effective, count), fit.components.converged
     return Distances(t2, spe, errors, lost, moves, rounding, n, n_effective, converged)

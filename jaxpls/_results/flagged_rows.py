@@ -23,6 +23,8 @@ def row_frame(index: Any, columns: Mapping[str, Shaped[np.ndarray, " n"]], backe
     n = len(next(iter(columns.values())))
     if index is not None and backend == "pandas":  # Keeps its type, its name and its levels.
         return labelled_frame("row", range(n), columns, backend).set_axis(index)
+    if index is not None and index.dtype == object:  # A polars column has one type.
+        index = list(map(str, index))
     return labelled_frame("row", range(n) if index is None else index, columns, backend)
 
 

@@ -63,7 +63,7 @@ def lost_to_holes(model: Estimates, rows: Float[AnyArray, "... n p"]) -> Lost:
     if xp is np and rows.shape[-2] > _ROWS_AT_ONCE:
         variances, shares = zip(*(lost_to_holes(model, p) for p in _in_parts(rows)), strict=True)
         return Lost(np.concatenate(variances, axis=-2), np.concatenate(shares, axis=-1))
-    missing = xp.isnan(rows).astype(block.mean.dtype)
+    missing = xp.isnan(rows).astype(rows.dtype)
     residual = _residual_variance(block)
     share = matvec(missing, safe_divide(residual, residual.sum(axis=-1, keepdims=True)))
 

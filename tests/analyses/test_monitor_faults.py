@@ -174,6 +174,9 @@ def test_a_check_keeps_the_frames_index():
     assert table.index.equals(new.index) and table.flagged["hour 32"]
     assert_close(table.spe, check.spe)
     assert check.to_frame("polars")["row"].to_list() == list(new.index)
+    levels = new.set_axis(pd.MultiIndex.from_product([["a", "b"], [1, 2]]))
+    assert monitor.check(levels).to_frame().index.equals(levels.index)
+    assert monitor.check(levels).to_frame("polars")["row"][3] == "('b', 2)"
     assert monitor.check(new.iloc[2]).index is None
     assert monitor.check(X).to_frame().index.tolist() == list(range(40))
 

@@ -7,7 +7,7 @@ import pytest
 from helpers import assert_close, latent_data
 
 import jaxpls
-from jaxpls._analyses.outliers import find_outliers
+from jaxpls import find_outliers
 
 SPIKED, MISREAD = [4, 25, 51], 33
 
