@@ -20,10 +20,19 @@ from ._predictions import observed_vs_predicted, residuals
 from ._report import report
 from ._scores import biplot, scores, xy_scores
 from ._search import selected_features, tuning
-from ._variables import coefficients, contributions, loadings, r2_per_column, vip, weights
+from ._variables import (
+    block_importance,
+    coefficients,
+    contributions,
+    loadings,
+    r2_per_column,
+    vip,
+    weights,
+)
 
 __all__ = [
     "biplot",
+    "block_importance",
     "coefficients",
     "confusion",
     "contributions",

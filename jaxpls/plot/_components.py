@@ -10,7 +10,7 @@ from .._results.cv_result import CVResult
 from .._results.nested_result import NestedCVResult
 from ._drawing import LIMIT, axes, count_ticks, label, legend, shortened
 from ._held_out import cv_of, is_search
-from ._inputs import member, model_of, target_index
+from ._inputs import describes_x, member, model_of, target_index
 
 
 def r2(model: Any, *, ax: Axes | None = None) -> Axes:
@@ -19,10 +19,14 @@ def r2(model: Any, *, ax: Axes | None = None) -> Axes:
     For OPLS a count is a whole model: the predictive components, and orthogonal ones for the rest.
     """
     fitted, cv, ax = model_of(model), cv_of(model), axes(ax)
-    lines = [ax.plot(np.asarray(curve), marker="o")[0] for curve in (fitted.r2x, fitted.r2y)]
+    lines, names = [], []
+    for block, colour in [("X", "C0"), ("Y", "C1")][0 if describes_x(fitted) else 1 :]:
+        lines += ax.plot(np.asarray(getattr(fitted, f"r2{block.lower()}")), "-o", color=colour)
+        names.append(block)
     if cv and cv.r2x is not None:
-        lines += ax.plot(np.asarray(cv.r2x), color=lines[0].get_color(), linestyle="--")
-    legend(ax, lines, ["X", "Y", "X, held out"][: len(lines)])
+        lines += ax.plot(np.asarray(cv.r2x), "--", color="C0")
+        names.append("X, held out")
+    legend(ax, lines, names)
     ax.set_ylim(-0.03, 1.03)
     count_ticks(ax)
     is_split = fitted.n_predictive < fitted.n_components

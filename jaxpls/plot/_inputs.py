@@ -1,6 +1,6 @@
 """Read what the plots are given."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import equinox as eqx
@@ -10,6 +10,7 @@ from jaxtyping import Float
 from .._backend.arrays import is_traced
 from .._inputs.checks import read_count
 from .._inputs.tables import Table, index_of, read_table
+from .._pls.kernel import Kernel
 from .._results.estimators import fitted_part
 from .._results.model import PLSModel
 from ._profiles import Variables, arrange
@@ -77,6 +78,11 @@ def component_pair(components: Sequence[int], model: PLSModel) -> list[int]:
     return chosen
 
 
+def describes_x(model: PLSModel) -> bool:
+    """A kernel model sees X only through the likeness of its rows."""
+    return not isinstance(model.method, Kernel)
+
+
 def component_role(model: PLSModel, index: int) -> str:
     """For OPLS, "predictive" or "orthogonal". Other methods have one kind only."""
     if model.n_predictive == model.n_components:
@@ -85,8 +91,9 @@ def component_role(model: PLSModel, index: int) -> str:
 
 
 def component_title(model: PLSModel, index: int, what: str = "Score") -> str:
-    role, share = component_role(model, index), float(model.r2x_per_component[index])
-    return f"{what} {index + 1}{role and ', '}{role} ({share:.1%} of X)"
+    role, block = component_role(model, index), "x" if describes_x(model) else "y"
+    share = float(getattr(model, f"r2{block}_per_component")[index])
+    return f"{what} {index + 1}{role and ', '}{role} ({share:.1%} of {block.upper()})"
 
 
 def target_index(target: Any, names: list[str]) -> int:
@@ -100,8 +107,8 @@ def target_index(target: Any, names: list[str]) -> int:
 def variables_of(model: PLSModel, block: str = "x") -> Variables:
     if block not in ("x", "y"):
         raise ValueError(f'block must be "x" or "y", not {block!r}.')
-    names = model.x_names if block == "x" else model.y_names
-    loadings = np.asarray(getattr(model.estimates, block).side.loadings)
+    loadings = np.asarray(getattr(model, f"{block}_loadings"))
+    names = model.feature_names if block == "x" else model.y_names
     return arrange(names, loadings[:, :1].sum(axis=1))
 
 
@@ -113,7 +120,8 @@ def on_host(values: Any) -> np.ndarray:
 def rows_of(X: Any, result: Any, width: int) -> Table:
     """What a model gave for the rows of X, as a matrix with X's index."""
     values: Float[np.ndarray, "n width"] = on_host(result).reshape(-1, width)
-    index = index_of(X)
+    indexes = map(index_of, X.values() if isinstance(X, Mapping) else [X])  # X may be blocks.
+    index = next((index for index in indexes if index is not None), None)
     # The index of a lone row names its columns.
     return Table(
         "X", values, index=index if index is not None and len(index) == len(values) else None

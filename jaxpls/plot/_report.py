@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from .._pls.local import Local
 from .._pls.opls import OPLS
 from .._results.classifier import Classifier
 from .._results.monitor import Monitor
@@ -26,12 +27,11 @@ from ._predictions import observed_vs_predicted, read_predictions, residuals
 from ._scores import scores, xy_scores
 from ._search import selected_features, tuning
 from ._targets import class_codes, class_names
-from ._variables import coefficients, loadings, r2_per_column, vip, weights
+from ._variables import block_importance, coefficients, loadings, r2_per_column, vip, weights
 
 Panel = Callable[..., Any]
 _PANEL_INCHES = 5.5, 3.9  # Three by three fill an A3 page.
-_COLUMNS = 3
-_KEY_LETTERS = 170  # In one line of the key to the classes.
+_LETTERS_PER_INCH = 11  # In the key to the classes.
 
 
 def report(
@@ -51,11 +51,16 @@ def report(
         rows = rows_of(X, model.predict(X), len(model.y_names))
         colouring = by_class([str(name) for name in classes], class_codes(classes, Y, rows))
         colouring = colouring._replace(in_legend=len(colouring.classes) < MOST_INSIDE)
-    # The variables have the last column to themselves, so that long names narrow one margin only.
-    left, right = _overview(source, X, Y, target, colouring)[:6], _variables(source, target)
-    panels = [panel for row in range(3) for panel in (*left[2 * row : 2 * row + 2], right[row])]
+    panels = _of_rows(source, X, Y, target, colouring)
+    if model.is_linear:
+        # The variables have the last column to themselves, so long names widen one margin only.
+        left, right = panels + _of_components(source, X, Y, colouring), _variables(source, target)
+        panels = [panel for row in range(3) for panel in (*left[2 * row : 2 * row + 2], right[row])]
+    elif find(source, Tuning):
+        panels.append(partial(tuning, source))
 
-    shape = -(-len(panels) // _COLUMNS), _COLUMNS
+    columns = 2 if len(panels) == 4 else 3
+    shape = -(-len(panels) // columns), columns
     if figure is None:
         width, height = np.multiply(_PANEL_INCHES, shape[::-1])
         figure = pyplot.figure(figsize=(width, height), layout="constrained")
@@ -67,10 +72,11 @@ def report(
     return figure
 
 
-def _overview(source: Any, X: Any, Y: Any, target: int | str, colouring: Colouring) -> list[Panel]:
-    """The panels that suit the model, the most useful first."""
+def _of_rows(source: Any, X: Any, Y: Any, target: int | str, colouring: Colouring) -> list[Panel]:
+    """The panels that need no linear model, the most useful first."""
     model, has_held_out = model_of(source), held_out_of(source) is not None
-    panels: list[Panel] = [partial(r2, source)]
+    # A local model's own R2 is that of the global model that finds the neighbours.
+    panels: list[Panel] = [] if isinstance(model.method, Local) else [partial(r2, source)]
     if cv_of(source):
         panels.append(partial(cv_curve, source))
     panels.append(partial(scores, source, X, color=colouring, class_ellipses=True))
@@ -87,6 +93,12 @@ def _overview(source: Any, X: Any, Y: Any, target: int | str, colouring: Colouri
         if has_held_out and _are_training_targets(source, X, Y, target, shown.observed):
             shown = shown._replace(rows=rows_of(X, shown.observed, 1))
         panels += [partial(observed_vs_predicted, shown), partial(residuals, shown)]
+    return panels
+
+
+def _of_components(source: Any, X: Any, Y: Any, colouring: Colouring) -> list[Panel]:
+    """Enough to fill the page."""
+    model, panels = model_of(source), []
     if variables_of(model).positions is not None:
         panels.append(partial(r2_per_column, source))
     elif model.n_effective > 1:
@@ -110,6 +122,8 @@ def _variables(source: Any, target: int | str) -> list[Panel]:
         first = partial(tuning, source)
     elif find(source, FeatureSelection):
         first = partial(selected_features, source)
+    elif model.block_names:
+        first = partial(block_importance, source)
     if model.method.symmetric:
         return [first, partial(weights, source), partial(vip, source)]
     return [first, partial(coefficients, source, target, scaled=True), partial(vip, source)]
@@ -124,7 +138,8 @@ def _roc(source: Any, *rows: Any, ax: Axes) -> None:
 def _key(figure: Figure, colouring: Colouring) -> None:
     names = shortened_apart([group.name for group in colouring.classes], 30)
     handles = [Line2D([], [], linestyle="", **group.style) for group in colouring.classes]
-    per_line = min(len(names), _KEY_LETTERS // (max(map(len, names)) + 8))
+    letters = figure.bbox.width / figure.dpi * _LETTERS_PER_INCH
+    per_line = int(np.clip(letters / (max(map(len, names)) + 8), 1, len(names)))
     legend(figure, handles, names, loc="outside lower center", ncols=per_line, frameon=False)
 
 

@@ -10,7 +10,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from .._results.search_result import FeatureSelection, Tuning
 from ._drawing import AS_TYPED, BACKING, axes, count_ticks, label, legend, shortened, size_in_points
-from ._inputs import model_of, require
+from ._inputs import model_of, on_host, require
 from ._naming import read_top
 from ._profiles import arrange, lay_out
 
@@ -59,13 +59,18 @@ def tuning(result: Any, *, top: int | None = None, ax: Axes | None = None) -> Ax
     return label(ax, f"Components{note}", None)
 
 
-def selected_features(result: Any, *, top: int | None = None, ax: Axes | None = None) -> Axes:
+def selected_features(
+    result: Any, X: Any = None, *, top: int | None = None, ax: Axes | None = None
+) -> Axes:
     """The chosen wavelengths over the mean spectrum, and how often the outer folds chose each.
 
+    The spectrum is that after the steps: the mean of X, or by default what the model subtracts.
     Variables without an order are bars of that frequency.
     """
-    search, mean = require(result, FeatureSelection, "select_features"), model_of(result).x_mean
-    mask, mean = np.asarray(search.mask), np.asarray(mean)
+    search, model = require(result, FeatureSelection, "select_features"), model_of(result)
+    mask = np.asarray(search.mask)
+    rows = model.x_mean if X is None else model.preprocess(X)
+    mean = np.nanmean(np.atleast_2d(on_host(rows)), axis=0)
     frequency = np.asarray(mask if search.frequency is None else search.frequency, float)
     title = "Chosen" if search.frequency is None else "Share of outer folds that chose it"
     profile = lay_out(ax, arrange(search.x_names, mean), frequency + 1e-6 * mask, top)

@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from .._pls.opls import OPLS
 from .._results import rows as algebra
 from .._results.uncertainty import Uncertainty
-from ._drawing import LIMIT, legend, shortened
+from ._drawing import LIMIT, axes, colours, count_ticks, label, legend, shortened
 from ._inputs import (
     component_index,
     component_indices,
@@ -150,6 +150,21 @@ def contributions(
     return profile.titled(
         f"{'Signed contribution' if is_signed else 'Contribution'} to {statistic}"
     )
+
+
+def block_importance(model: Any, *, ax: Axes | None = None) -> Axes:
+    """Each block's share of each component's squared weights, stacked."""
+    model = model_of(model)
+    if not model.block_names:
+        raise ValueError("This plot needs a model fitted with blocks=, or on a dict of tables.")
+    shares, ax = np.asarray(model.block_importance), axes(ax)
+    components, bottoms = np.arange(1, model.n_components + 1), shares.cumsum(axis=0) - shares
+    layers = zip(shares, bottoms, colours(len(shares)), strict=True)
+    handles = [ax.bar(components, share, 0.8, low, color=colour) for share, low, colour in layers]
+    legend(ax, handles[::-1], model.block_names[::-1], beside=True)
+    ax.set(xlim=(0.4, model.n_components + 0.6), ylim=(0, 1))
+    count_ticks(ax)
+    return label(ax, "Component", "Block importance")
 
 
 def _vectors(

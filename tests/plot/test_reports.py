@@ -35,8 +35,18 @@ def test_the_checker_finds_faults():
         pytest.param(lambda t: jaxpls.calibrate(X, t, 2), Y, "Hotelling", marks=slow),
         pytest.param(lambda t: jaxpls.jackknife(X, t, 1), Y[:, 0], "Predicted", marks=slow),
         pytest.param(lambda t: jaxpls.fit(X, t, 1, method=jaxpls.SVD()), Y, "X score", marks=slow),
+        pytest.param(lambda t: jaxpls.fit(X, t, 2, method=jaxpls.Local(20)), Y, "Pred", marks=slow),
+        pytest.param(
+            lambda t: jaxpls.select_classifier(X, t, 3, method=jaxpls.Kernel("rbf")),
+            TWO,
+            "False pos",
+            marks=slow,
+        ),
     ],
-    ids=["OPLS-DA", "13 classes", "selection", "monitor", "one component", "symmetric"],
+    ids=[
+        *("OPLS-DA", "13 classes", "selection", "monitor"),
+        *("one component", "symmetric", "local", "kernel"),
+    ],
 )
 def test_report(analyse, targets, expected):
     figure = plot.report(analyse(targets), X, targets)

@@ -187,3 +187,26 @@ def test_selected_features():
     assert_close(ax.figure.axes[1].lines[0].get_ydata(), chosen.frequency)
     bars = sizes(plot.selected_features(chosen, top=40), "width")
     assert_close(bars[0].sum(), chosen.frequency[chosen.mask].sum())
+
+
+def test_variables_are_those_after_the_steps():
+    frame = pd.DataFrame(X, columns=list("abcdefgh"))
+    model = jaxpls.fit(frame, y, 2, steps=[jaxpls.steps.Keep([1, 4, 5, 7])])
+    for ax in plot.vip(model), plot.contributions(model, frame, signed=True):
+        assert [text.get_text() for text in ax.get_xticklabels()] == list("befh")
+
+
+def test_blocks():
+    frame = pd.DataFrame(X, range(100, 140))
+    tables = {"one": frame.iloc[:, :3], "two": frame.iloc[:, 3:]}
+    model = jaxpls.fit(tables, y, 3)
+    assert_close(sizes(plot.block_importance(model)), model.block_importance)
+    assert_close(dots(plot.scores(model, tables, 1))[:, 0], frame.index)
+
+
+def test_a_kernel_model_has_scores_but_no_variables():
+    model = jaxpls.fit(X, y, 2, method=jaxpls.Kernel("rbf"))
+    assert plot.scores(model, X).get_xlabel() == f"Score 1 ({model.r2y[1]:.1%} of Y)"
+    for draw in plot.vip, plot.coefficients, plot.s_plot, plot.r2_per_column:
+        with pytest.raises(AttributeError, match="not linear"):
+            draw(model)
