@@ -4,7 +4,7 @@ import re
 import reprlib
 import sys
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from numbers import Real
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -73,7 +73,9 @@ def is_labelled(data: Any) -> bool:
 
 
 def index_of(data: Any) -> Any:
-    """The row labels of a pandas object or a table, and otherwise None."""
+    """The row labels of a pandas object or a table, or of a dict of them, and otherwise None."""
+    if isinstance(data, Mapping):
+        return next((index for index in map(index_of, data.values()) if index is not None), None)
     has_index = isinstance(data, Table) or is_pandas_dataframe(data) or is_pandas_series(data)
     return data.index if has_index else None
 

@@ -31,6 +31,7 @@ _SAVABLE = tuple(layout.cls for layout in CONTENTS.values())
 _SIGNS_OF_DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
+    AttributeError,
     EOFError,
     LookupError,
     OSError,

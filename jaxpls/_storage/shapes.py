@@ -10,6 +10,9 @@ import numpy as np
 
 from .._pls.method import Method
 from .._results.model import PLSModel
+from ..steps import Keep, Step
+from ..steps._chain import Chain, EachBlock
+from ..steps._similarities import Similarities
 
 Fields: TypeAlias = Mapping[str, Any]
 Sizes: TypeAlias = dict[str, Any]
@@ -40,14 +43,31 @@ _ARRAYS = {
         "scale_y": (_NUMBERS, ""),
         **_block("x", "p"),
         **_block("y", "q"),
+        "row_weight": (_FLOATS, "n"),
     },
     "Monitor": {
         "t2_limit": (_FLOATS, ""),
         "spe_limit": (_FLOATS, ""),
         "confidence": (_FLOATS, ""),
         "half_width": (_FLOATS, "q"),
+        "mean_spe": (_FLOATS, ""),
+        "lost_multiple": (_FLOATS, ""),
+        "is_outlier": (_FLAGS, "n"),
     },
-    "Classifier": {"sharpness": (_FLOATS, ""), "confusion": (_FLOATS, "classes classes")},
+    "Classifier": {
+        "sharpness": (_FLOATS, ""),
+        "confusion": (_FLOATS, "classes classes"),
+        "t2_limit": (_FLOATS, ""),
+        "spe_limit": (_FLOATS, ""),
+    },
+    "Library": {"x": (_FLOATS, "n p"), "y": (_FLOATS, "n q"), "weight": (_FLOATS, "n")},
+    "Similarities": {
+        "rows": (_FLOATS, "n p"),
+        "mean": (_FLOATS, "p"),
+        "gain": (_FLOATS, "p"),
+        "root_weight": (_FLOATS, "n"),
+        "gamma": (_FLOATS, ""),
+    },
     "Moments": {
         "n_samples": (_INTEGERS, ""),
         "total_weight": (_FLOATS, ""),
@@ -55,6 +75,12 @@ _ARRAYS = {
         "mean_correction": (_FLOATS, "p+q"),
         "factor": (_FLOATS, "p+q p+q"),
     },
+}
+
+_MAY_BE_NULL = {
+    "PLSModel": {"row_weight"},
+    "Monitor": {"mean_spe", "lost_multiple", "is_outlier"},
+    "Classifier": {"t2_limit", "spe_limit"},
 }
 
 _TYPES = {
@@ -78,10 +104,15 @@ def check_fields(kind: str, fields: Fields) -> None:
             _check_type(name, np.asarray(fields[name]), types)
     sizes = _sizes_given(kind, fields)
     for name, (types, axes) in _listed(_ARRAYS, kind, fields):
+        if fields[name] is None and name in _MAY_BE_NULL.get(kind, ()):
+            continue
         _check_type(name, fields[name], types)
         _check_shape(name, fields[name].shape, axes.split(), sizes)
     if kind in ("PLSModel", "Moments"):
         _check_columns(fields, sizes)
+    if (library := fields.get("library")) is not None:
+        _check_shape("library.x", library.x.shape, ["n", "p"], sizes)
+        _check_shape("library.y", library.y.shape, ["n", "q"], sizes)
 
 
 def _listed(table: Mapping[str, Fields], kind: str, fields: Fields) -> list[tuple[str, Any]]:
@@ -119,11 +150,35 @@ def _check_shape(name: str, shape: tuple[int, ...], axes: list[str], sizes: Size
 def _check_columns(fields: Fields, sizes: Sizes) -> None:
     if fields["y_is_vector"] and sizes["q"] != 1:
         raise ValueError(f"its y_is_vector is true, but it has {sizes['q']} targets")
-    for name, width in ("x_names", sizes["p"]), ("y_names", sizes["q"]):
+    n_inputs = sizes["p"]
+    if (chain := fields.get("steps")) is not None:
+        n_inputs = chain.n_inputs
+        if (width := _width_after(chain, n_inputs)) != sizes["p"]:
+            raise ValueError(f"its steps give {width} columns, but it was fitted on {sizes['p']}")
+    for name, width in ("x_names", n_inputs), ("y_names", sizes["q"]):
         if (names := fields[name]) is None:
             continue
         if not isinstance(names, tuple) or not all(isinstance(each, str) for each in names):
             raise ValueError(f"its {name} is not a list of names")
-        is_raw = name == "x_names" and fields.get("steps")  # Steps may drop columns.
-        if len(set(names)) != len(names) or (len(names) != width and not is_raw):
+        if not len(set(names)) == len(names) == width:
             raise ValueError(f"its {name} does not give each of {width} columns its own name")
+
+
+def _width_after(step: Step, width: int) -> int:
+    """How many columns `step` makes of `width`, if what it has learnt is of that width."""
+    match step:
+        case Chain():
+            for each in step.steps:
+                width = _width_after(each, width)
+            return width
+        case EachBlock():
+            return sum(map(_width_after, step.chains, map(len, step.columns)))
+        case Keep():
+            return len(np.arange(width)[list(step.columns)])
+    learnt = step.rows if isinstance(step, Similarities) else getattr(step, "reference", None)
+    if learnt is None:
+        return width
+    _check_type(type(step).__name__, learnt, _FLOATS)
+    if learnt.shape[-1:] != (width,):
+        raise ValueError(f"its {type(step).__name__} has shape {learnt.shape}, for {width} columns")
+    return learnt.shape[-2] if isinstance(step, Similarities) else width

@@ -141,7 +141,8 @@ def _require_finite(table: Table) -> None:
 
 
 def weights_as_counts(model: PLSModel, sample_weight: np.ndarray | None) -> PLSModel:
-    if sample_weight is None or (sample_weight % 1).any():
+    # Kernel and local models keep rows in the units that they were fitted in.
+    if sample_weight is None or (sample_weight % 1).any() or not model.is_linear:
         return model
     return _with_row_count(model, float(sample_weight.sum()))
 

@@ -144,7 +144,7 @@ class PLS(Regressor, MultiOutputMixin, _SelfTuning):
         n_components_: The count that was chosen or given. It may be 0.
         selection_: The `jaxpls.Selection` with its error curves, or None for a given count.
         coef_: q x p, or p for one target, so that `X @ coef_.T + intercept_` is `predict(X)`.
-            With `steps`, it applies to `model_.preprocess(X)`.
+            With `steps`, it applies to `model_.preprocess(X)`. Kernel and local models have none.
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -161,8 +161,23 @@ class PLS(Regressor, MultiOutputMixin, _SelfTuning):
         else:
             self.model_ = weights_as_counts(self._call(jaxpls.fit, x, y, count, **options), weight)
             self.selection_ = None
-        self.coef_, self.intercept_ = self.model_.coef.T, self.model_.intercept
         return self
+
+    @property
+    def coef_(self) -> np.ndarray:
+        return np.asarray(self._linear_model.coef).T
+
+    @property
+    def intercept_(self) -> Any:
+        return self._linear_model.intercept
+
+    @property
+    def _linear_model(self) -> jaxpls.PLSModel:
+        if not self.model_.is_linear:
+            raise AttributeError(
+                f"A {type(self.model_.method).__name__} model has no coefficients."
+            )
+        return self.model_
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict y: n values if it was fitted on a vector, otherwise n x q."""

@@ -119,3 +119,11 @@ def test_bad_input_is_named(model, classifier):
             evaluate(holder, X, y)
     with pytest.raises(TypeError, match="not a DataFrame"):
         evaluate(X.assign(model=1), Y, model)
+
+
+def test_rows_in_blocks_are_checked_against_the_index():
+    blocks = {"first": X.iloc[:, :3], "second": X.iloc[:, 3:]}
+    model = jaxpls.fit(blocks, Y, 2)
+    assert_close(evaluate(model, blocks, Y).predicted, model.predict(X))
+    with pytest.raises(ValueError, match="indexes of X and Y disagree"):
+        evaluate(model, blocks, Y[::-1])

@@ -8,6 +8,9 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import jaxpls
+from jaxpls import steps
+from jaxpls._pls.kernel import Kernel
+from jaxpls._pls.local import Local
 from jaxpls.sklearn import CCA, PLS, PLSDA, PLSSVD, PLSCanonical, PLSRegression
 
 VALUES, TARGETS = latent_data(40)
@@ -106,3 +109,41 @@ def test_a_fitted_estimator_is_saved_as_its_model(kind, y, tmp_path):
     expected = estimator.classifier_ if kind is PLSDA else estimator.model_
     loaded = jaxpls.load(tmp_path / "file")
     np.testing.assert_array_equal(loaded.predict(X), expected.predict(X))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"steps": [steps.MSC(), steps.Keep(range(1, 7))]},
+        {"blocks": {"low": X.columns[:3], "high": X.columns[3:]}},
+    ],
+    ids=["steps", "blocks"],
+)
+def test_steps_and_blocks_are_those_of_the_functions(options):
+    regressor, classifier = (clone(kind(**options)) for kind in (PLS, PLSDA))
+    expected = jaxpls.select_n_components(X, Y, **options)
+    assert_close(regressor.fit(X, Y).selection_.cv.press, expected.cv.press)
+    assert_close(regressor.predict(X.iloc[:, ::-1]), expected.model.predict(X))
+    linear = regressor.model_.preprocess(X) @ regressor.coef_.T + regressor.intercept_
+    assert_close(linear, regressor.predict(X))
+    expected = jaxpls.select_classifier(X, LABELS, **options).model
+    assert_close(classifier.fit(X, LABELS).predict_proba(X), expected.predict_proba(X))
+
+
+def test_a_grid_search_over_steps():
+    grid = [[], [steps.SNV()], [steps.MSC()]]
+    search = GridSearchCV(PLS(2), {"steps": grid}, error_score="raise").fit(X, Y)
+    expected = [cross_val_score(PLS(2, steps=each), X, Y).mean() for each in grid]
+    assert_close(search.cv_results_["mean_test_score"], expected)
+    assert len(set(expected)) == 3
+
+
+@pytest.mark.parametrize(
+    ("method", "change"), [(Kernel("rbf"), {"gamma": 0.3}), (Local(20), {"n_neighbors": 12})]
+)
+def test_methods_without_coefficients(method, change):
+    weight, named = np.arange(40) % 3 + 1, {f"method__{k}": v for k, v in change.items()}
+    estimator = PLS(2, method=method).set_params(**named).fit(X, Y, sample_weight=weight)
+    expected = jaxpls.fit(X, Y, 2, method=type(method)(**change), sample_weight=weight)
+    assert_close(estimator.predict(X), expected.predict(X))
+    assert not hasattr(estimator, "coef_")

@@ -10,10 +10,16 @@ import pytest
 from helpers import latent_data
 
 import jaxpls
+from jaxpls import steps
+from jaxpls._pls.kernel import Kernel
+from jaxpls._pls.local import Local
 
 X, Y = latent_data()
 MAKERS = {
     "model": lambda: jaxpls.fit(X, Y, 3),
+    "steps": lambda: jaxpls.fit(X, Y, 2, steps=[steps.Keep([0, 2, 3, 5, 7]), steps.MSC()]),
+    "kernel": lambda: jaxpls.fit(X, Y, 2, method=Kernel("rbf")),
+    "local": lambda: jaxpls.fit(X, Y, 2, method=Local(n_neighbors=10)),
     "monitor": lambda: jaxpls.calibrate(X, Y, 3),
     "classifier": lambda: jaxpls.fit_classifier(X, np.arange(30) % 3, 2),
     "moments": lambda: jaxpls.Moments.from_data(X, Y),
@@ -44,7 +50,11 @@ def as_entry(array):
     [
         *(("model", name) for name in ("x_mean", "x_scale", "y_nested_loadings", "n_effective")),
         *(("monitor", name) for name in ("model.x_nested_rotations", "half_width", "t2_limit")),
+        ("monitor", "mean_spe"),
         ("classifier", "confusion"),
+        ("classifier", "t2_limit"),
+        ("kernel", "steps.steps.0.gain"),
+        ("local", "library.y"),
         *(("moments", name) for name in ("factor", "mean", "total_weight")),
     ],
 )
@@ -63,6 +73,7 @@ def test_an_array_of_the_wrong_shape_or_type(tmp_path, kind, name):
         ("model", "x_names", ["a", "b"]),
         ("model", "y_names", ["a", "a"]),
         ("model", "y_names", "ab"),
+        ("steps", "x_names", list("abcde")),
         ("model", "y_is_vector", True),
         ("model", "method", "Regression"),
         ("model", "x_scale", 3.0),
@@ -77,6 +88,12 @@ def test_a_field_that_does_not_fit(tmp_path, kind, field, value):
     header["content"]["fields"][field] = value
     with pytest.raises(ValueError, match=r"is unreadable: it"):
         load_with(tmp_path / "file", entries | {"header.json": json.dumps(header)})
+
+
+def test_a_step_that_has_learnt_another_width(tmp_path):
+    entries = entries_of(tmp_path / "file", MAKERS["steps"]())
+    with pytest.raises(ValueError, match=r"MSC has shape \(1,\), for 5 columns"):
+        load_with(tmp_path / "file", entries | {"steps.steps.1.reference.npy": as_entry([1.0])})
 
 
 def test_an_array_that_declares_8_terabytes(tmp_path):
