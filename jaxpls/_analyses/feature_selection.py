@@ -10,13 +10,15 @@ from .._inputs.checks import read_count
 from .._inputs.options import Options
 from .._inputs.placement import Mode
 from .._inputs.schemes import read_random_state
+from .._pls.kernel import Kernel
+from .._pls.robust import Robust
 from .._resampling.draws import as_generator
 from .._results.rules import RuleName
 from .._results.search_result import FeatureSelection
 from ..selectors._base import Mask, Selector
 from .cross_validation import default_max_components
 from .outer_folds import Scheme, lay_out, validate
-from .study import Trial, read_study
+from .study import Trial, from_jax, read_study
 from .subset_search import SubsetSearch
 
 
@@ -51,11 +53,16 @@ def select_features(
         )
     study = searched = read_study("select_features", X, Y, options, balanced)
     study.require_rule(rule)
+    if isinstance(study.problem.options.method, Kernel):
+        raise ValueError(
+            "A Kernel model has similarities in place of columns, so a selector cannot choose for "
+            'it. Compare subsets with tune and {"feature_weight": masks}.'
+        )
     if not study.problem.columns_in_use.any():
         raise ValueError("feature_weight is zero for every column, which leaves none to choose.")
     if study.problem.mode is Mode.JAX and study.problem.backend != "jax":
-        # Every step has other shapes. On the host, the engine compiles only where that pays.
-        searched = read_study("select_features", *_from_jax((X, Y, options)), balanced)
+        # Every step has other shapes, each of which JAX would compile for.
+        searched = read_study("select_features", *from_jax(X, Y, options), balanced)
     folds = study.read_folds(cv, n_repeats, groups, random_state)
     if max_components is None:
         max_components = default_max_components(study.problem, folds)
@@ -72,9 +79,9 @@ def select_features(
     nested = frequency = None
     if layout.inner:
         masks = map_with_progress(choose, layout.inner)
-        nested, _ = validate(
-            searched, layout, lambda fold: searched.with_weight(masks[fold]), rule, random_state
-        )
+        winners = (searched.with_weight(each) for each in masks)
+        is_capped = isinstance(study.problem.options.method, Robust)
+        nested = validate(searched, layout, winners, rule, random_state, is_capped)
         nested = jax.tree.map(keep, nested)
         frequency = keep(np.mean(masks, axis=0, dtype=study.problem.dtype))
     choice = study.with_weight(mask).select(layout.whole, rule, random_state)
@@ -87,10 +94,4 @@ def select_features(
         rule=rule,
         mask=keep(mask),
         selector=repr(selector),
-    )
-
-
-def _from_jax(tree: Any) -> Any:
-    return jax.tree.map(
-        lambda leaf: np.asarray(leaf) if isinstance(leaf, jax.Array) else leaf, tree
     )

@@ -16,7 +16,7 @@ from .._inputs.grid import Grid
 from .._inputs.options import read_feature_weight
 from .._results.cv_result import CVResult
 from .scoring import NUMBERS, Scorer, compiles, is_batched, numbers_of
-from .study import Study, Trial, supported_count
+from .study import Study, Trial, supported_count, with_outliers_capped
 
 Read = Callable[[dict[str, Any]], Study]
 """Reads the data with these options, beside those that all candidates share."""
@@ -26,11 +26,12 @@ class LossTable(NamedTuple):
     own: Float[np.ndarray, "candidates counts"]
     """As `cross_validate` gives it."""
     compared: Float[np.ndarray, "candidates counts"]
-    """With the targets weighed alike for all candidates."""
+    """With the targets and outliers weighed alike for all candidates."""
 
 
 class _Losses(NamedTuple):
     own: Float[np.ndarray, "*k counts"]
+    if_pooled: Float[np.ndarray, "*k counts"]
     if_scaled: Float[np.ndarray, "*k counts"]
     y_is_scaled: Bool[np.ndarray, "*k"]
 
@@ -42,8 +43,10 @@ class _Batch(NamedTuple):
     """A method of `Scorer`, with all its arguments but the measure."""
 
 
-def loss_tables(grid: Grid, read: Read, trials: Sequence[Trial]) -> list[LossTable]:
-    """A table for each trial. X goes through a candidate's steps once for all of them."""
+def loss_tables(
+    grid: Grid, read: Read, trials: Sequence[Trial], is_capped: bool
+) -> list[LossTable]:
+    """A table for each trial. `is_capped` says to compare all by the errors that `Robust` has."""
     size = 16.0 * grid.size * sum(trial.count + 1 for trial in trials)
     require_memory(size, f"The losses of {grid.size:,} candidates", "Use fewer outer folds.")
     tables: dict[int, _Losses] = {}
@@ -51,16 +54,15 @@ def loss_tables(grid: Grid, read: Read, trials: Sequence[Trial]) -> list[LossTab
     def fill(batch: _Batch, number: int) -> None:
         trial = trials[number]
         scorer = Scorer(batch.study.on(trial), trial.folds, trial.count)
-        found = batch.score(scorer, measure=_losses)
+        found = batch.score(scorer, measure=partial(_losses, is_capped=is_capped))
         if len(spoilt := np.flatnonzero(~np.isfinite(found.own).all(axis=1))):
             raise OverflowError(
                 f"The errors of candidate {batch.candidates[spoilt[0]]} overflow "
                 f"{batch.study.problem.dtype}. Rescale Y."
             )
         if number not in tables:
-            tables[number] = jax.tree.map(
-                lambda a: np.empty_like(a, shape=(grid.size, *a.shape[1:])), found
-            )
+            empty = (np.empty((grid.size, *part.shape[1:]), part.dtype) for part in found)
+            tables[number] = _Losses(*empty)
         for whole, part in zip(tables[number], found, strict=True):
             whole[batch.candidates] = part
 
@@ -68,24 +70,28 @@ def loss_tables(grid: Grid, read: Read, trials: Sequence[Trial]) -> list[LossTab
         for batch in _batches(grid, read):
             for number in range(len(trials)):
                 fill(batch, number)
-                yield from [None] * (len(batch.candidates) // n_weights)
+                yield from [None] * len(batch.candidates)
 
-    n_weights = grid.only("feature_weight").size
-    n_steps = grid.size // n_weights * len(trials)
-    # One step for each trial would say less than the bar of the weights' own batches.
-    for _ in with_progress(fill_all(), n_steps if n_weights < grid.size else 1):
+    # A grid of weights alone may be a single batch, which then shows its own progress.
+    only_weights = list(grid.values) == ["feature_weight"] and _takes_weights(
+        read(grid.candidate(0))
+    )
+    for _ in with_progress(fill_all(), 1 if only_weights else grid.size * len(trials)):
         pass
     # Scaling Y changes how a loss weighs the targets, so if one candidate does, all are judged so.
     is_scaled = tables[0].y_is_scaled.any()
-    return [LossTable(t.own, t.if_scaled if is_scaled else t.own) for t in tables.values()]
+    return [LossTable(t.own, t.if_scaled if is_scaled else t.if_pooled) for t in tables.values()]
 
 
-def _losses(result: CVResult) -> _Losses:
-    own = result.loss
+def _losses(result: CVResult, is_capped: bool) -> _Losses:
+    own = common = result.loss
     is_scaled = np.broadcast_to(result.y_is_scaled, own.shape[:-1])
+    if is_capped:
+        result = with_outliers_capped(result)
+        common = result.loss
     if result.y.shape[-1] == 1 or is_scaled.all():
-        return _Losses(own, own, is_scaled)
-    return _Losses(own, replace(result, y_is_scaled=np.True_).loss, is_scaled)
+        return _Losses(own, common, common, is_scaled)
+    return _Losses(own, common, replace(result, y_is_scaled=np.array(True)).loss, is_scaled)
 
 
 def _batches(grid: Grid, read: Read) -> Iterator[_Batch]:
@@ -94,10 +100,17 @@ def _batches(grid: Grid, read: Read) -> Iterator[_Batch]:
     candidates = np.arange(grid.size).reshape(grid.shape)
     candidates = candidates.transpose([list(grid.values).index(name) for name in order])
     for family in candidates.reshape(shapes.size, numbers.size, -1):
-        options, weights = _read_weights(grid, read, grid.candidate(family[0, 0]))
         swept: dict[Any, list] = defaultdict(list)
-        for variant, members in enumerate(family):
-            study = read(options | numbers.candidate(variant))
+        weights = None
+        for members in family:  # These differ only in their feature weights.
+            study = read(options := grid.candidate(members[0]))
+            if len(members) > 1 and not _takes_weights(study):
+                for one in members[:, None]:
+                    yield _Batch(one, read(grid.candidate(one[0])), Scorer.as_it_is)
+                continue
+            if len(members) > 1:
+                weights = _read_weights(grid, study) if weights is None else weights
+                study = read(options | {"feature_weight": weights.any(axis=0)})
             if len(family) > 1 and _can_sweep(study):
                 traced = numbers_of(study.problem)
                 kinds = tuple((leaf.shape, leaf.dtype) for leaf in jax.tree.leaves(traced))
@@ -108,7 +121,13 @@ def _batches(grid: Grid, read: Read) -> Iterator[_Batch]:
             else:
                 yield _Batch(members, study, partial(Scorer.with_weights, weights=weights))
         for alike in swept.values():
-            yield _swept(*zip(*alike, strict=True), weights)
+            members, studies, traced = zip(*alike, strict=True)
+            yield _swept(members, studies[0], traced, weights)
+
+
+def _takes_weights(study: Study) -> bool:
+    """The weight of a block depends on how many of its columns are in use."""
+    return is_batched(study.problem) and study.problem.blocks is None
 
 
 def _can_sweep(study: Study) -> bool:
@@ -122,7 +141,7 @@ def _can_sweep(study: Study) -> bool:
 
 def _swept(
     members: Sequence[np.ndarray],
-    studies: Sequence[Study],
+    study: Study,
     traced: Sequence[dict[str, Any]],
     weights: Float[np.ndarray, "k p"] | None,
 ) -> _Batch:
@@ -130,22 +149,15 @@ def _swept(
     numbers = jax.tree.map(lambda *each: np.stack(each).repeat(times, axis=0), *traced)
     if weights is not None:
         numbers["feature_weight"] *= np.tile(weights, (len(traced), 1))
-    return _Batch(
-        np.concatenate(members), studies[0], partial(Scorer.with_numbers, numbers=numbers)
-    )
+    return _Batch(np.concatenate(members), study, partial(Scorer.with_numbers, numbers=numbers))
 
 
-def _read_weights(
-    grid: Grid, read: Read, options: dict[str, Any]
-) -> tuple[dict[str, Any], Float[np.ndarray, "k p"] | None]:
-    """The grid's feature weights, and `options` with the columns that any of them uses."""
-    if (given := grid.values.get("feature_weight")) is None:
-        return options, None
-    problem = read(options).problem
+def _read_weights(grid: Grid, study: Study) -> Float[np.ndarray, "k p"]:
+    given, problem = grid.values["feature_weight"], study.problem
     size = 2.0 * len(given) * problem.shape[1] * problem.dtype.itemsize
     require_memory(size, f"{len(given):,} feature weights", "Use fewer.")
     weights = np.ones((len(given), problem.shape[1]), problem.dtype)
     for row, weight in zip(weights, given, strict=True):
         if weight is not None:
             row[:] = read_feature_weight(weight, problem.x, problem.dtype)
-    return options | {"feature_weight": weights.any(axis=0)}, weights
+    return weights

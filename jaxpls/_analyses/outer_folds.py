@@ -1,25 +1,25 @@
 """Repeat a search on the training rows of outer folds, and test what it chose on the others."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import starmap
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 
 from .._backend.chunks import join
-from .._backend.progress import map_with_progress
+from .._backend.progress import with_progress
 from .._inputs.arguments import _is_fold_labels, read_units
 from .._inputs.schemes import is_fold_count, require_weighted_rows
-from .._pls.sparse import Sparse
 from .._resampling.folds import bands_from_pairs
 from .._results.held_out import HeldOut
 from .._results.nested_result import NestedCVResult
 from .._routes.resample import Resample
-from .fit import fit_problem
 from .selection import choose_count
-from .study import Study, Trial, on_host
+from .study import Study, Trial, on_host, with_outliers_capped
 
 DEFAULT_OUTER_FOLDS = 5
 
@@ -61,7 +61,7 @@ def lay_out(study: Study, scheme: Scheme, folds: Resample, count: int) -> Layout
     trials, errors = {}, {}
     for number in range(len(outer.number)):
         try:
-            fold = jax.tree.map(lambda part, number=number: part[number], outer)
+            fold = jax.tree.map(itemgetter(number), outer)
             trials[number] = _inside(study, scheme, whole._replace(units=units), fold)
         except ValueError as error:
             errors[number] = error
@@ -77,32 +77,32 @@ def lay_out(study: Study, scheme: Scheme, folds: Resample, count: int) -> Layout
 
 
 def validate(
-    study: Study, layout: Layout, winner: Callable[[int], Study], rule: str, random_state: Any
-) -> tuple[NestedCVResult, list[Bool[np.ndarray, " p"]]]:
-    """The error of `winner(number)` on each outer fold, and the columns that each one uses."""
+    study: Study,
+    layout: Layout,
+    winners: Iterable[Study],
+    rule: str,
+    random_state: Any,
+    is_capped: bool,
+) -> NestedCVResult:
+    """The error of what each outer fold chose, on its held-out rows. The arrays are NumPy's."""
 
-    def test(number: int) -> tuple[HeldOut, int, Bool[np.ndarray, " p"]]:
-        chosen, trial = winner(number), layout.inner[number]
-        training = chosen.on(trial)
+    def test(number: int, winner: Study) -> tuple[HeldOut, int]:
+        trial = layout.inner[number]
+        training = winner.on(trial)
         inner = training.cross_validate(trial.folds, trial.count)
         count = choose_count(training.problem, inner, rule, random_state, trial.units)
-        fold = _renumbered(jax.tree.map(lambda part: part[[number]], layout.outer))
-        held_out = on_host(chosen.cross_validate(fold, layout.whole.count).held_out)
+        fold = _renumbered(jax.tree.map(itemgetter([number]), layout.outer))
+        held_out = on_host(winner.cross_validate(fold, layout.whole.count).held_out)
         # In full, as different methods keep their predictions in different forms.
-        held_out = held_out._replace(path=held_out.predictions, scores=held_out.scores[..., :0])
-        return held_out, count, _columns_used(training, count)
+        return held_out._replace(path=held_out.predictions, scores=held_out.scores[..., :0]), count
 
     assert layout.outer is not None
-    held_out, counts, used = zip(*map_with_progress(test, range(len(layout.inner))), strict=True)
-    outer = replace(study.cross_validate(layout.outer, 0), held_out=join(list(held_out)))
-    nested = NestedCVResult(np.array(counts), outer, rule)
-    return jax.tree.map(study.problem.keep, nested), list(used)
-
-
-def _columns_used(study: Study, count: int) -> Bool[np.ndarray, " p"]:
-    if not isinstance(study.problem.options.method, Sparse):
-        return study.problem.columns_in_use
-    return np.asarray(fit_problem(study.problem, count).x_weights).any(axis=1)
+    tested = with_progress(starmap(test, enumerate(winners)), len(layout.inner))
+    held_out, counts = zip(*tested, strict=True)
+    outer = replace(on_host(study.cross_validate(layout.outer, 0)), held_out=join(list(held_out)))
+    return NestedCVResult(
+        np.array(counts), with_outliers_capped(outer) if is_capped else outer, rule
+    )
 
 
 def _default_folds(study: Study, scheme: Scheme, whole: Trial) -> Resample:
@@ -142,7 +142,7 @@ def _among(folds: Resample, rows: Int[np.ndarray, " m"], n: int) -> Resample:
     """The same folds for `rows` alone, less those that are left with nothing to do."""
     pairs = []
     for number in range(len(folds.number)):
-        fold = jax.tree.map(lambda part, number=number: part[number], folds)
+        fold = jax.tree.map(itemgetter(number), folds)
         train = np.arange(len(rows)).repeat(_training_times(fold, n)[rows].astype(int))
         test = np.flatnonzero(np.isin(rows, fold.held.numbers[fold.held.is_real]))
         if len(train) > 1 and len(test):

@@ -18,6 +18,7 @@ from .._pls.regression import Regression
 from .._results.held_out import HeldOut
 from .._results.rows import prediction_path
 from .._routes.resample import Resample
+from ..steps._chain import learn_and_apply
 from .scoring import compiles
 
 # Scores may be this much smaller than the terms that they came from, which leaves six digits.
@@ -74,7 +75,10 @@ def _extract(
 def _preprocessed(
     problem: Problem, columns: Int[np.ndarray, " k"], weight: Float[np.ndarray, " n"]
 ) -> Float[np.ndarray, "n k"]:
-    x = np.asarray(problem.x.values)[:, columns].astype(problem.dtype, copy=False)
+    x = problem.x.values
+    if problem.pretreated and (learning := problem.pretreated.learning):
+        _, x = learn_and_apply(*learning, weight / weight.sum())
+    x = np.asarray(x)[:, columns].astype(problem.dtype, copy=False)
     x = kernels.standardize(x, problem.options.scale, weight)[0]
     x = x if problem.feature_weight is None else x * problem.feature_weight[columns]
     return np.asarray(x, np.float64)

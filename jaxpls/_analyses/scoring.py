@@ -96,7 +96,8 @@ class Scorer:
     @cached_property
     def _template(self) -> CVResult:
         """All that a result holds beside the predictions is the same for every candidate."""
-        return on_host(self.study.cross_validate(self.folds, 0))
+        on_numpy = self.study.with_problem(replace(self.study.problem, backend="numpy"))
+        return on_host(on_numpy.cross_validate(self.folds, 0))
 
     @property
     def most_at_once(self) -> int:

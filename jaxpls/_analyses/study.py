@@ -1,21 +1,24 @@
 """A problem with numbers or classes to predict, which a search treats alike."""
 
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any, NamedTuple, Self, TypeVar
 
 import jax
 import numpy as np
 from jaxtyping import Float, Int, Real
 
+from .._backend.meshes import sharding_of
 from .._inputs.classes import ClassProblem, read_class_folds, read_targets
 from .._inputs.options import Options
 from .._inputs.placement import Mode
 from .._inputs.problem import Problem
 from .._inputs.schemes import read_folds
+from .._results.capped import with_capped_errors
 from .._results.cv_result import CVResult, Selection
 from .._results.held_out import HeldOut
 from .._routes.resample import Resample
-from .classification import _with_probabilities, cross_validate_classes
+from .classification import _with_probabilities, cross_validate_classes, with_limits
 from .cross_validation import cross_validate_problem
 from .selection import require_rule, select
 
@@ -83,7 +86,7 @@ class Study(NamedTuple):
         if self.classes is None:
             return choice
         model = _with_probabilities(self.classes, choice.model, result, choice.n_components)
-        return replace(choice, model=model)
+        return replace(choice, model=with_limits(model, self.classes, trial.folds, trial.units))
 
 
 def read_study(name: str, X: Any, Y: Any, options: Options, balanced: bool) -> Study:
@@ -93,7 +96,20 @@ def read_study(name: str, X: Any, Y: Any, options: Options, balanced: bool) -> S
             f"{name} cannot be traced, as each choice decides what it computes next. "
             "Under jit, use jax.vmap over cross_validate."
         )
-    return study
+    if sharding_of(study.problem.x.values) is None:
+        return study
+    return read_study(name, *from_jax(X, Y, options), balanced)
+
+
+def from_jax(*arguments: Any) -> list[Any]:
+    """With JAX's arrays on the host, where the engine compiles only if that pays."""
+
+    def convert(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: convert(each) for key, each in value.items()}
+        return np.asarray(value) if isinstance(value, jax.Array) else value
+
+    return list(map(convert, arguments))
 
 
 def supported_count(problem: Problem, count: int) -> int:
@@ -102,6 +118,18 @@ def supported_count(problem: Problem, count: int) -> int:
 
 def on_host(tree: Tree) -> Tree:
     return jax.tree.map(np.asarray, tree)
+
+
+def with_outliers_capped(result: CVResult) -> CVResult:
+    """With the errors that `Robust` goes by, for one result or a stack of predictions."""
+
+    def capped(held_out: HeldOut) -> HeldOut:
+        if held_out.press.ndim == 3:
+            return with_capped_errors(held_out, result.slots, result.y, result.sample_weight)
+        members = (jax.tree.map(itemgetter(k), held_out) for k in range(len(held_out.press)))
+        return held_out._replace(press=np.stack([capped(member).press for member in members]))
+
+    return replace(result, held_out=capped(result.held_out))
 
 
 def with_count(held_out: HeldOut, count: int) -> HeldOut:

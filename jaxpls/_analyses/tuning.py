@@ -1,19 +1,27 @@
 """Choose among a grid of options by cross-validation."""
 
+from functools import cache
 from typing import Any, Unpack
 
+import jax
 import numpy as np
+from jaxtyping import Bool
 
 from .._inputs.checks import read_count
 from .._inputs.grid import Grid, read_grid
 from .._inputs.options import Options
+from .._inputs.problem import Problem
+from .._pls.kernel import Kernel
+from .._pls.robust import Robust
+from .._pls.sparse import Sparse
 from .._results.rules import RuleName, _first_lowest
 from .._results.search_result import Tuning
 from .._routes.resample import Resample
 from .cross_validation import DEFAULT_MAX_COMPONENTS, default_max_components
+from .fit import fit_problem
 from .loss_tables import Read, loss_tables
 from .outer_folds import Scheme, lay_out, validate
-from .study import Study, read_study, supported_count
+from .study import Study, from_jax, read_study, supported_count
 
 
 def tune(
@@ -60,20 +68,30 @@ def tune(
     folds = first.read_folds(cv, n_repeats, groups, random_state)
     count = _read_max_components(candidates, read, first, max_components, folds)
     layout = lay_out(first, Scheme(cv, n_repeats, outer_cv, groups, random_state), folds, count)
-    tables = loss_tables(candidates, read, [layout.whole, *layout.inner])
+    methods = candidates.values.get("method", [options.get("method")])
+    is_capped = any(isinstance(method, Robust) for method in methods)
+    tables = loss_tables(candidates, read, [layout.whole, *layout.inner], is_capped)
     # Ties go to the fewer components, and then to the earlier candidate.
     best, *winners = (
         int(_first_lowest(table.compared.T.ravel())) % candidates.size for table in tables
     )
 
     def winner(number: int) -> Study:
-        return read(candidates.candidate(winners[number]))
+        """Each outer fold has other shapes, for which JAX would compile just to test one model."""
+        return read_study("tune", *from_jax(X, Y, options | candidates.candidate(number)), balanced)
 
     study = read(candidates.candidate(best))
     nested = frequency = None
     if layout.inner:
-        nested, used = validate(study, layout, winner, rule, random_state)
-        frequency = study.problem.keep(np.mean(used, axis=0, dtype=study.problem.dtype))
+        studies = list(map(cache(winner), winners))
+        nested = validate(studies[0], layout, studies, rule, random_state, is_capped)
+        used = [
+            _columns_used(each.on(trial).problem, int(count), "steps" in candidates.values)
+            for each, trial, count in zip(studies, layout.inner, nested.n_components, strict=True)
+        ]
+        if all(each is not None for each in used):
+            frequency = np.array(used).mean(axis=0, dtype=study.problem.dtype)
+        nested, frequency = jax.tree.map(study.problem.keep, (nested, frequency))
     choice = study.select(layout.whole, rule, random_state)
     return Tuning(
         n_components=int(choice.n_components),
@@ -87,6 +105,18 @@ def tune(
         compared_loss=study.problem.keep(tables[0].compared),
         grid=candidates,
     )
+
+
+def _columns_used(problem: Problem, count: int, by_raw: bool) -> Bool[np.ndarray, " p"] | None:
+    """None if the model's columns do not stand for any that other candidates would have."""
+    method, used = problem.options.method, problem.columns_in_use
+    if isinstance(method, Sparse):
+        used = np.asarray(fit_problem(problem, count).x_weights).any(axis=1)
+    if problem.pretreated is None or not (by_raw or isinstance(method, Kernel)):
+        return used
+    if (sources := problem.pretreated.chain.sources) is None:
+        return None
+    return np.isin(np.arange(problem.pretreated.chain.n_inputs), np.array(sources)[used])
 
 
 def _read_max_components(grid: Grid, read: Read, first: Study, given: Any, folds: Resample) -> int:

@@ -1,9 +1,10 @@
 """The results of tuning and of variable selection."""
 
+from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any
 
 import equinox as eqx
-import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
@@ -30,7 +31,7 @@ class _SearchResult(Reportable, eqx.Module):
     nested: NestedCVResult | None
     """The error of the whole search on outer folds: the one to report. None without those."""
     frequency: Float[AnyArray, " p"] | None
-    """The share of the outer folds that chose each column. None if they were skipped."""
+    """The share of the outer folds that chose each column. None without those."""
     rule: str = eqx.field(static=True)
 
     def _errors(self, choice: str) -> str:
@@ -55,7 +56,7 @@ class Tuning(_SearchResult):
     loss: Float[AnyArray, "candidates counts"]
     """Each candidate's `loss` from `cross_validate`. The last key of the grid changes fastest."""
     compared_loss: Float[AnyArray, "candidates counts"]
-    """What the choice went by: `loss`, but with Y scaled for all candidates if it is for any."""
+    """What the choice went by: `loss`, with targets and outliers weighed alike for all."""
     grid: Grid = eqx.field(static=True)
 
     __repr__ = Reportable.__repr__
@@ -79,7 +80,8 @@ class Tuning(_SearchResult):
 
     def _described(self, name: str, numbers: Any) -> list[str]:
         values = self.grid.values[name]
-        return [_describe(values[self.grid.places(number)[name]]) for number in numbers]
+        describe = _describe_weight if name == "feature_weight" else _describe
+        return [describe(values[self.grid.places(number)[name]]) for number in numbers]
 
     def _report(self) -> Report:
         loss = np.asarray(self.compared_loss)
@@ -150,19 +152,20 @@ def _error(result: CVResult, count: int) -> str:
 
 def _describe(value: Any) -> str:
     """On one line, with a method's numbers in place of their shapes."""
-    if isinstance(value, list | tuple) and any(isinstance(item, eqx.Module) for item in value):
-        return f"[{', '.join(map(_describe, value))}]"
     if isinstance(value, eqx.Module):
-        given = [
-            f"{name}={_describe(part)}" for name, part in vars(value).items() if part is not None
-        ]
-        return f"{type(value).__name__}({', '.join(given)})"
-    if isinstance(value, list | tuple | np.ndarray | jax.Array) or hasattr(value, "to_numpy"):
-        array = np.asarray(value)
-        if array.ndim == 1 and len(array) > _MOST_ROWS_SHOWN:
-            return f"{np.count_nonzero(array)} of {len(array)} non-zero"
-        return str(array.tolist())
-    return " ".join(str(value).split())
+        shown = (each.name for each in fields(value) if each.repr)
+        given = {name: part for name in shown if (part := getattr(value, name)) is not None}
+        arguments = (f"{name}={_describe(part)}" for name, part in given.items())
+        return f"{type(value).__name__}({', '.join(arguments)})"
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{key}: {_describe(part)}" for key, part in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_describe, value))}]"
+    return " ".join(str(value.tolist() if hasattr(value, "tolist") else value).split())
+
+
+def _describe_weight(weight: Any) -> str:
+    return "None" if weight is None else f"{np.count_nonzero(np.asarray(weight))} columns"
 
 
 def _shortened(cells: list[str]) -> list[str]:

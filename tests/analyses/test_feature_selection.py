@@ -92,6 +92,23 @@ def test_a_method_that_is_not_batched_chooses_the_same():
         assert (ours == own).all()
 
 
+@pytest.mark.parametrize(
+    ("selector", "options"),
+    [
+        (Intervals(3), {"method": jaxpls.Local(30)}),
+        (Elimination(step=0.7), {"method": jaxpls.Robust()}),
+        (UVE(5, step=0.5), {"method": jaxpls.Robust()}),
+        (CARS(5), {"method": jaxpls.Sparse(15)}),
+        (Elimination(step=0.5), {"blocks": {"first": range(25), "second": range(25, 60)}}),
+    ],
+    ids=str,
+)
+def test_other_methods_and_blocks(selector, options):
+    chosen = jaxpls.select_features(X, y, selector, 1, cv=2, outer_cv=2, **options)
+    assert chosen.mask[BAND].any()
+    assert chosen.nested.q2_total > 0.4
+
+
 @pytest.mark.parametrize("selector", QUICK[2:], ids=repr)
 def test_one_column_or_a_constant_target(selector):
     assert jaxpls.select_features(X[:, 20:21], y, selector, outer_cv=2).mask.tolist() == [True]
@@ -140,6 +157,7 @@ class Numbers(Selector):
         (lambda: jaxpls.select_features(X, y, UVE(), 0), ValueError, "at least 1"),
         (lambda: jaxpls.select_features(X, y, UVE(10**12)), MemoryError, "draws"),
         (lambda: jaxpls.select_features(X, y, CARS(10**12)), MemoryError, "draws"),
+        (lambda: jaxpls.select_features(X, y, UVE(), method=jaxpls.Kernel()), ValueError, "tune"),
         (lambda: jaxpls.select_features(X, y, Numbers()), TypeError, "True or False"),
     ],
 )

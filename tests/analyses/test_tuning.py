@@ -41,6 +41,8 @@ class OwnMethod(jaxpls.Regression):
         ),
         ({"scale": [True, False], "steps": [[], [steps.SNV()], [steps.MSC()]]}, {"cv": "loo"}),
         ({"steps": [[steps.MSC()], [steps.Detrend()]], "feature_weight": WEIGHTS}, {}),
+        ({"feature_weight": WEIGHTS}, {"blocks": {"first": range(4), "second": range(4, 12)}}),
+        ({"method": [jaxpls.Kernel(), jaxpls.Local(20)], "feature_weight": WEIGHTS[2:]}, {"cv": 2}),
     ],
 )
 def test_the_table_equals_a_loop(grid, options):
@@ -86,6 +88,24 @@ def test_candidates_are_compared_with_the_targets_weighed_alike():
     assert_close(best.compared_loss, 1 - np.stack([result.q2_scaled_total for result in each]))
 
 
+def test_beside_a_robust_method_outliers_are_capped_for_all():
+    dirty = y + 40 * (np.arange(40) % 13 == 0)
+    grid = {"method": [jaxpls.Regression(), jaxpls.Robust()], "feature_weight": WEIGHTS[2:]}
+    best = jaxpls.tune(X, dirty, grid, 2, cv=3, outer_cv=2)
+    assert (best.compared_loss[:2] < best.loss[:2]).all()
+    assert_close(best.compared_loss[2:], best.loss[2:])
+    assert isinstance(best.options["method"], jaxpls.Robust)
+
+
+def test_methods_of_any_kind_share_the_outer_folds():
+    bent = np.tanh(X[:, 0] - X[:, 0].mean()) ** 2
+    grid = {"method": [Sparse(1), jaxpls.Kernel(gamma=2.0)]}
+    best = jaxpls.tune(X[:, :2], bent, grid, 5, outer_cv=3)
+    assert best.index == 1
+    assert best.nested.q2_total > 0.3
+    assert best.frequency is None
+
+
 @pytest.mark.parametrize("groups", [None, np.arange(40) // 2])
 def test_outer_folds_equal_a_search_on_their_training_rows(groups):
     grid, weight = {"method": [Sparse(1), Sparse(4)], "scale": [False, True]}, 1 + np.arange(40) % 3
@@ -123,6 +143,7 @@ def test_classes_go_by_balanced_error():
     best = jaxpls.tune(X, LABELS, grid, 4, balanced=True)
     assert_close(best.loss, looped(grid, LABELS, jaxpls.cross_validate_classifier, balanced=True))
     assert np.mean(best.model.predict(X) == LABELS) > 0.6
+    assert best.model.belongs(X).mean() > 0.8
     assert "balanced error" in repr(best).splitlines()[0]
 
 
@@ -202,11 +223,22 @@ def test_a_long_search_shows_a_bar_and_can_be_interrupted(monkeypatch, capsys):
 @pytest.mark.slow
 def test_jax_runs_numbers_as_one_batch():
     grid = {"method": [Sparse(k) for k in (1, 3, 8)], "scale": [0, 0.5], "feature_weight": WEIGHTS}
-    best = jaxpls.tune(X, Y, grid, 4, outer_cv=None, backend="jax")
-    assert_close(best.loss, looped(grid), 1e-8)
+    best = jaxpls.tune(X, y, grid, 4, outer_cv=None, backend="jax")
+    assert_close(best.loss, looped(grid, y), 1e-8)
 
-    grid["method"] = [Sparse(k) for k in (2, 4, 6)]
-    single = jaxpls.tune(jnp.asarray(X), jnp.asarray(Y), grid, 4, outer_cv=2)
-    assert isinstance(single.loss, jax.Array)
-    assert isinstance(single.nested.q2, jax.Array)
-    assert_close(single.loss, looped(grid), 1e-3)
+    grid = {
+        "method": [Sparse(k) for k in (2, 4, 6)],
+        "scale": [0.2, 0.7],
+        "feature_weight": WEIGHTS,
+    }
+    with counting_compiles() as compiled:
+        jaxpls.tune(X, y, grid, 4, outer_cv=None, backend="jax")
+    assert "run_traced" not in str(compiled)
+
+
+@pytest.mark.slow
+def test_jax_arrays_in_and_out():
+    grid = {"scale": [0, 0.5, 1]}
+    best = jaxpls.tune(jnp.asarray(X), jnp.asarray(y), grid, 4, outer_cv=2)
+    assert all(isinstance(a, jax.Array) for a in (best.loss, best.nested.q2, best.frequency))
+    assert_close(best.loss, looped(grid, y), 1e-3)
