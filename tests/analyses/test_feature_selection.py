@@ -70,7 +70,7 @@ def test_the_model_takes_raw_frames_and_saves(tmp_path):
     frame = pd.DataFrame(X, columns=[f"<{1100 + 2 * j}>" for j in range(60)])
     pretreatment = [steps.SNV(), steps.Keep(range(10, 50))]
     chosen = jaxpls.select_features(frame, y, Intervals(4), 2, outer_cv=2, steps=pretreatment)
-    jaxpls.save(chosen.model, tmp_path / "model.npz")
+    jaxpls.save(tmp_path / "model.npz", chosen.model)
     loaded = jaxpls.load(tmp_path / "model.npz")
     assert_close(loaded.predict(frame.iloc[:, ::-1]), chosen.model.predict(X))
     assert chosen.to_frame()["mask"]["<1140>":"<1158>"].all()
@@ -97,7 +97,7 @@ def test_a_method_that_is_not_batched_chooses_the_same():
     [
         (Intervals(3), {"method": jaxpls.Local(30)}),
         (Elimination(step=0.7), {"method": jaxpls.Robust()}),
-        (UVE(5, step=0.5), {"method": jaxpls.Robust()}),
+        pytest.param(UVE(5, step=0.5), {"method": jaxpls.Robust()}, marks=pytest.mark.slow),
         (CARS(5), {"method": jaxpls.Sparse(15)}),
         (Elimination(step=0.5), {"blocks": {"first": range(25), "second": range(25, 60)}}),
     ],

@@ -88,6 +88,7 @@ def test_candidates_are_compared_with_the_targets_weighed_alike():
     assert_close(best.compared_loss, 1 - np.stack([result.q2_scaled_total for result in each]))
 
 
+@pytest.mark.slow
 def test_beside_a_robust_method_outliers_are_capped_for_all():
     dirty = y + 40 * (np.arange(40) % 13 == 0)
     grid = {"method": [jaxpls.Regression(), jaxpls.Robust()], "feature_weight": WEIGHTS[2:]}
@@ -98,9 +99,9 @@ def test_beside_a_robust_method_outliers_are_capped_for_all():
 
 
 def test_methods_of_any_kind_share_the_outer_folds():
-    bent = np.tanh(X[:, 0] - X[:, 0].mean()) ** 2
-    grid = {"method": [Sparse(1), jaxpls.Kernel(gamma=2.0)]}
-    best = jaxpls.tune(X[:, :2], bent, grid, 5, outer_cv=3)
+    bent = abs(X[:, 0] - X[:, 0].mean())
+    grid = {"method": [Sparse(1), jaxpls.Kernel()]}
+    best = jaxpls.tune(X[:, :1], bent, grid, 5, outer_cv=3)
     assert best.index == 1
     assert best.nested.q2_total > 0.3
     assert best.frequency is None
