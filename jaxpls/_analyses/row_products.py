@@ -27,11 +27,9 @@ _MOST_ELEMENTS = 2**24
 
 
 class _Components(NamedTuple):
-    scores: Float[np.ndarray, "... a n"]
-    """Of all rows. Those of the training rows are orthonormal under their weights."""
+    scores: Float[np.ndarray, "... a rows"]
+    """Those of the training rows are orthonormal."""
     slopes: Float[np.ndarray, "... a"]
-    row_coef: Float[np.ndarray, "... n"] | None
-    """X' times these is the coefficients."""
     trusted: Bool[np.ndarray, "..."]
 
 
@@ -42,134 +40,145 @@ def has_shortcut(problem: Problem) -> bool:
 
 def _extract(
     times_products: Callable[[np.ndarray], np.ndarray],
-    y: Float[np.ndarray, "... n"],
-    share: Float[np.ndarray, "... n"],
+    y: Float[np.ndarray, "... m"],
+    n_extra: int,
     trace: Float[np.ndarray, "..."],
     count: int,
-    with_coef: bool = False,
 ) -> _Components:
-    """`y` is centred, `share` is each row's weight in training, and `trace` that of XX'."""
-    scores = np.empty((*y.shape[:-1], count, y.shape[-1]))
-    sources = np.empty_like(scores) if with_coef else None  # XX' times these gives the scores.
-    slopes, size, y_size = np.empty((3, *scores.shape[:-1]))
+    """The m training rows are centred, and times the roots of their weights.
+
+    `times_products(y)` is XX'y followed by `n_extra` other linear functions of y, which are
+    deflated along with it: the scores of held-out rows, say. `trace` is that of XX'.
+    """
+    *leading, m = y.shape
+    scores = np.empty((*leading, count, m + n_extra))
+    slopes, size, y_size = np.empty((3, *leading, count))
     for a in range(count):
-        source = weighted_y = share * y
-        t, earlier = times_products(source), scores[..., :a, :]
-        for _ in range(2 if a else 0):  # The second pass removes the rounding of the first.
-            overlap = np.matvec(earlier, share * t)
-            t -= np.vecmat(overlap, earlier)
-            if sources is not None:
-                source = source - np.vecmat(overlap, sources[..., :a, :])
-        size[..., a], y_size[..., a] = np.vecdot(share * t, t), np.vecdot(weighted_y, y)
-        length = np.sqrt(size[..., a, None])
-        t = np.divide(t, length, out=scores[..., a, :])
-        if sources is not None:
-            sources[..., a, :] = source / length
-        slopes[..., a] = np.vecdot(weighted_y, t)
-        y = y - slopes[..., a, None] * t
-    trusted = (np.sqrt(size / y_size) * _CANCELLATION_LIMIT > trace[..., None]).all(axis=-1)
-    row_coef = None if sources is None else np.vecmat(slopes, sources)
-    return _Components(scores, slopes, row_coef, trusted & np.isfinite(scores).all(axis=(-2, -1)))
+        t = times_products(y)
+        training = t[..., :m]
+        if a:  # It overlaps with the last scores alone, and with the others by rounding.
+            last, earlier = scores[..., a - 1, :], scores[..., :a, :]
+            t -= np.vecdot(last[..., :m], training)[..., None] * last
+            t -= np.vecmat(np.matvec(earlier[..., :m], training), earlier)
+        size[..., a], y_size[..., a] = np.vecdot(training, training), np.vecdot(y, y)
+        training = np.divide(t, np.sqrt(size[..., a, None]), out=scores[..., a, :])[..., :m]
+        slopes[..., a] = np.vecdot(y, training)
+        y = y - slopes[..., a, None] * training
+    has_digits = (np.sqrt(size / y_size) * _CANCELLATION_LIMIT > trace[..., None]).all(axis=-1)
+    return _Components(scores, slopes, has_digits & np.isfinite(scores[..., -1, :]).all(axis=-1))
 
 
-def _preprocessed(
-    problem: Problem, columns: Int[np.ndarray, " k"], weight: Float[np.ndarray, " n"]
-) -> Float[np.ndarray, "n k"]:
-    x = problem.x.values
+class _TrainingSet(NamedTuple):
+    x: Float[np.ndarray, "k m+h"]
+    """A row for each column: the training rows as `_extract` takes them, then the held-out."""
+    y: Float[np.ndarray, " m"]
+    y_mean: float
+
+
+def _training_set(
+    problem: Problem,
+    columns: Int[np.ndarray, " k"],
+    weight: Float[np.ndarray, " n"],
+    held: Int[np.ndarray, " h"],
+) -> _TrainingSet:
+    x, trains, share = problem.x.values, np.flatnonzero(weight), weight / weight.sum()
     if problem.pretreated and (learning := problem.pretreated.learning):
-        _, x = learn_and_apply(*learning, weight / weight.sum())
-    x = np.asarray(x)[:, columns].astype(problem.dtype, copy=False)
-    x = kernels.standardize(x, problem.options.scale, weight)[0]
+        _, x = learn_and_apply(*learning, share)
+    x = np.asarray(x).take(columns, axis=1).astype(problem.dtype, copy=False)
+    x = np.asarray(kernels.standardize(x, problem.options.scale, share)[0], np.float64)
     x = x if problem.feature_weight is None else x * problem.feature_weight[columns]
-    return np.asarray(x, np.float64)
+    y, share = np.asarray(problem.y.values, np.float64)[trains, 0], share[trains].astype(np.float64)
+    root, mean = np.sqrt(share), share @ y / share.sum()
+    return _TrainingSet(
+        np.concatenate([x[trains] * root[:, None], x[held]]).T, root * (y - mean), mean
+    )
 
 
 def scaled_coef(
     problem: Problem, columns: Int[np.ndarray, " k"], rows: Bool[np.ndarray, " n"], count: int
 ) -> Float[np.ndarray, " k"] | None:
     """As `Estimates.scaled` gives them for a fit on some rows and columns. None is a doubt."""
-    weight = problem.sample_weight * rows
-    share, y = weight / weight.sum(dtype=np.float64), np.asarray(problem.y.values, np.float64)
     with np.errstate(all="ignore"):
-        x = _preprocessed(problem, columns, weight)
-        y = np.asarray(kernels.standardize(y, problem.options.scale_y, share)[0])[:, 0]
-        trace = share @ np.vecdot(x, x)
-        found = _extract(lambda v: x @ (v @ x), y, share, trace, min(count, len(columns)), True)
+        x, y, _ = _training_set(problem, columns, problem.sample_weight * rows, columns[:0])
+        m, k = len(y), len(columns)
+
+        def scores_and_weights(y: Float[np.ndarray, " m"]) -> Float[np.ndarray, " m+k"]:
+            """Deflated along with the scores, the weights become the rotations."""
+            return np.concatenate([(weights := x @ y) @ x, weights])
+
+        found = _extract(scores_and_weights, y, k, np.vecdot(x, x).sum(), min(count, k))
     if not found.trusted:
         return None
-    coef = found.row_coef @ x
+    y_scale = (y @ y * m / (m - 1)) ** (0.5 * problem.options.scale_y)
+    coef = found.slopes @ found.scores[:, m:] / y_scale
     return coef if problem.feature_weight is None else coef * problem.feature_weight[columns]
 
 
+class _Fold:
+    """One fold's XX'. A fold is done at a time, so that its matrices stay in the cache."""
+
+    def __init__(self, training: _TrainingSet, columns: Int[np.ndarray, " k"], p: int) -> None:
+        x, self.y, self.y_mean = training
+        self.x = np.zeros((p + 1, x.shape[1]))  # The last row pads intervals to one width.
+        self.x[columns], m = x, len(self.y)
+        self.variances = np.vecdot(self.x[:, :m], self.x[:, :m])
+        self.products = np.zeros((m, x.shape[1]))
+        self.mask, self.ever_in = np.zeros((2, p + 1), bool)
+
+    def move_to(self, mask: Bool[np.ndarray, " p+1"]) -> None:
+        changed, sign = self.x[mask ^ self.mask], np.where(mask, 1, -1)[mask ^ self.mask]
+        self.products += (changed[:, : len(self.y)].T * sign) @ changed
+        self.mask, self.ever_in = mask, self.ever_in | mask
+
+    def fit_changes(self, columns: Int[np.ndarray, "k w"], count: int) -> _Components:
+        """With each set of `columns` flipped. The scores are those of the held-out rows."""
+        (m, n), blocks = self.products.shape, self.x[columns]
+        sign, training = np.where(self.mask[columns], -1.0, 1.0), blocks[..., :m]
+
+        def times_products(y: Float[np.ndarray, "k m"]) -> Float[np.ndarray, "k n"]:
+            return y @ self.products + np.vecmat(sign * np.matvec(training, y), blocks)
+
+        trace = self.variances[self.ever_in].sum() + self.variances[columns].sum(axis=-1)
+        found = _extract(times_products, np.tile(self.y, (len(columns), 1)), n - m, trace, count)
+        return found._replace(scores=found.scores[..., m:])
+
+
 class IntervalProducts:
-    """Each fold's XX' for a subset that changes a few columns at a time."""
+    """Cross-validation of a subset that changes a few columns at a time."""
 
     def __init__(self, problem: Problem, folds: Resample) -> None:
-        (n, p, _), self.held = problem.shape, folds.held
-        every_row = np.broadcast_to(folds.weights(problem.sample_weight), (len(folds.number), n))
-        weight, columns = folds.for_training(every_row), np.flatnonzero(problem.columns_in_use)
-        self.share = weight / weight.sum(axis=-1, keepdims=True, dtype=np.float64)
-        self.held_weight = self.held.weights(every_row)
-        self.y = np.asarray(problem.y.values, np.float64)[:, 0]
-        # A row for each column, and a last one of zeros to pad intervals with.
-        self.x = np.zeros((len(weight), p + 1, n))
+        (n, p, _), columns = problem.shape, np.flatnonzero(problem.columns_in_use)
+        weight = np.broadcast_to(folds.weights(problem.sample_weight), (len(folds.number), n))
+        self.held_weight = folds.held.weights(weight)[:, None]
+        self.held_y = folds.held.of(np.asarray(problem.y.values)[:, 0])[:, None]
+        each = zip(folds.for_training(weight), folds.held.numbers, strict=True)
         with np.errstate(all="ignore"):
-            for x, training in zip(self.x, weight, strict=True):
-                x[columns] = _preprocessed(problem, columns, training).T
-            self.variances = np.matvec(self.x * self.x, self.share)
-        self.products = np.zeros((len(weight), n, n))
-        self.mask, self.ever_in = np.zeros(p + 1, bool), np.zeros(p + 1, bool)
+            self.folds = [
+                _Fold(_training_set(problem, columns, *fold), columns, p) for fold in each
+            ]
 
     @staticmethod
     def pays(problem: Problem, folds: Resample) -> bool:
         n, p, _ = problem.shape
-        return (
-            has_shortcut(problem)
-            and n < 2 * p
-            and len(folds.number) * n * (n + p) <= _MOST_ELEMENTS
-        )
+        fits_memory = len(folds.number) * n * (n + p) <= _MOST_ELEMENTS
+        return has_shortcut(problem) and n < 2 * p and fits_memory
 
     def held_out(
         self, mask: Bool[np.ndarray, " p"], changes: Bool[np.ndarray, "k p"], count: int
     ) -> tuple[HeldOut, Bool[np.ndarray, " k"]]:
         """For `mask ^ change` of each change, and whether it is to be trusted."""
-        widths, mask = changes.sum(axis=1), np.append(mask, False)
-        columns = np.full((len(changes), widths.max()), len(mask) - 1)
+        widths, found = changes.sum(axis=1), []
+        columns = np.full((len(changes), widths.max()), len(mask))
         columns[np.arange(widths.max()) < widths[:, None]] = changes.nonzero()[1]
-        sign = np.where(mask[columns], -1.0, 1.0)
+        y_mean = np.tile([[fold.y_mean] for fold in self.folds], (len(changes), 1, 1))
         with np.errstate(all="ignore"):
-            self._move_to(mask)
-            folds = [self._fold(number, columns, sign, count) for number in range(len(self.x))]
-            scores, slopes, y_mean, trusted = (
-                np.stack(part, 1) for part in zip(*folds, strict=True)
-            )
-            errors = prediction_path(scores, slopes, y_mean)[..., 0] - self.held.of(self.y)[:, None]
-            weight = self.held_weight[:, None]
-            press = np.vecdot(np.where(weight == 0, 0, errors) ** 2, weight)[..., None]
-        held_out = HeldOut(scores, slopes, y_mean, press, np.ones_like(trusted))
+            for fold in self.folds:
+                fold.move_to(np.append(mask, False))
+                found.append(fold.fit_changes(columns, count))
+            scores, slopes, trusted = (np.stack(part, 1) for part in zip(*found, strict=True))
+            errors = prediction_path(scores, slopes[..., None], y_mean)[..., 0] - self.held_y
+            press = np.vecdot(np.where(self.held_weight == 0, 0, errors) ** 2, self.held_weight)
+        held_out = HeldOut(
+            scores, slopes[..., None], y_mean, press[..., None], np.ones_like(trusted)
+        )
         return held_out, trusted.all(axis=1)
-
-    def _move_to(self, mask: Bool[np.ndarray, " p+1"]) -> None:
-        changed = self.x[:, mask ^ self.mask]
-        self.products += (changed.mT * np.where(mask, 1, -1)[mask ^ self.mask]) @ changed
-        self.mask, self.ever_in = mask, self.ever_in | mask
-
-    def _fold(
-        self,
-        number: int,
-        columns: Int[np.ndarray, "k w"],
-        sign: Float[np.ndarray, "k w"],
-        count: int,
-    ) -> tuple[np.ndarray, ...]:
-        """A fold at a time, so that its matrices stay in the cache."""
-        products, blocks, share = self.products[number], self.x[number, columns], self.share[number]
-        variances = self.variances[number]
-        trace = variances[self.ever_in].sum() + variances[columns].sum(axis=-1)
-
-        def times_products(vectors: Float[np.ndarray, "k n"]) -> Float[np.ndarray, "k n"]:
-            return vectors @ products + np.vecmat(sign * np.matvec(blocks, vectors), blocks)
-
-        y_mean = np.full((len(columns), 1), share @ self.y)
-        found = _extract(times_products, self.y - y_mean, share, trace, count)
-        scores = found.scores[..., self.held.numbers[number]]
-        return scores, found.slopes[..., None], y_mean, found.trusted

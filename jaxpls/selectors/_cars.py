@@ -36,8 +36,8 @@ class CARS(Selector):
             weight = np.linalg.norm(search.coefficients(mask, count, rows[None])[0], axis=1)
             odds = np.where(largest(weight, mask, size), weight, 0).astype(np.float64)
             if odds.any():  # Otherwise Y is constant on these rows, and they say nothing.
-                mask = np.zeros_like(mask)
-                mask[search.generator.choice(len(mask), p, p=odds / odds.sum())] = True
+                mask = odds > 0
+                mask[odds > 0] = search.generator.multinomial(p, odds[mask] / odds.sum()) > 0
             if not path or (mask != path[-1]).any():
                 path.append(mask)
         return search.best(path)

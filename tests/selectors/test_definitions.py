@@ -97,6 +97,7 @@ def test_cars():
         weight = np.zeros(P)
         weight[columns] = abs(scaled_coef(rows, columns, count))
         weight[np.argsort(-weight)[round(P * a * np.exp(-k * run)) :]] = 0
-        columns = np.unique(generator.choice(P, P, p=weight / weight.sum())).tolist()
+        times_drawn = generator.multinomial(P, weight[weight > 0] / weight.sum())
+        columns = np.flatnonzero(weight)[times_drawn > 0].tolist()
         path.append(columns)
     assert chosen(CARS(n_runs)) == lowest(path)
