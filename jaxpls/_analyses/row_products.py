@@ -84,14 +84,16 @@ def _training_set(
     x, trains, share = problem.x.values, np.flatnonzero(weight), weight / weight.sum()
     if problem.pretreated and (learning := problem.pretreated.learning):
         _, x = learn_and_apply(*learning, share)
-    x = np.asarray(x).take(columns, axis=1).astype(problem.dtype, copy=False)
+    m, rows = len(trains), np.concatenate([trains, held])
+    share = np.append(share[trains], np.zeros(len(held), share.dtype))
+    x = np.asarray(x).take(columns, axis=1)[rows].astype(problem.dtype, copy=False)
     x = np.asarray(kernels.standardize(x, problem.options.scale, share)[0], np.float64)
-    x = x if problem.feature_weight is None else x * problem.feature_weight[columns]
-    y, share = np.asarray(problem.y.values, np.float64)[trains, 0], share[trains].astype(np.float64)
+    if problem.feature_weight is not None:
+        x *= problem.feature_weight[columns]
+    y, share = np.asarray(problem.y.values, np.float64)[trains, 0], share[:m].astype(np.float64)
     root, mean = np.sqrt(share), share @ y / share.sum()
-    return _TrainingSet(
-        np.concatenate([x[trains] * root[:, None], x[held]]).T, root * (y - mean), mean
-    )
+    x[:m] *= root[:, None]
+    return _TrainingSet(x.T, root * (y - mean), mean)
 
 
 def scaled_coef(

@@ -57,8 +57,9 @@ class Scorer:
 
     def as_it_is(self, measure: Measure) -> PyTree:
         """The study's own problem, as a stack of one."""
-        result = self.study.cross_validate(self.folds, self.count)
-        return jax.tree.map(lambda part: np.asarray(part)[None], measure(on_host(result)))
+        result = on_host(self.study.cross_validate(self.folds, self.count))
+        self._template = result
+        return jax.tree.map(lambda part: np.asarray(part)[None], measure(result))
 
     def with_weights(self, weights: Real[np.ndarray, "k p"], measure: Measure) -> PyTree:
         """The problem with its feature weights multiplied by each row of `weights`."""

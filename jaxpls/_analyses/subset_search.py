@@ -27,7 +27,10 @@ class SubsetSearch(Search):
         self._scorer = Scorer(study, trial.folds, trial.count)
 
     def loss(self, masks: Masks) -> Float[np.ndarray, "subsets counts"]:
-        return self._scorer.with_weights(self.read_masks(masks), _loss)
+        masks = self.read_masks(masks)
+        if len(masks) == 1 and (masks[0] == self.available).all():
+            return self._scorer.as_it_is(_loss)
+        return self._scorer.with_weights(masks, _loss)
 
     def loss_of_changes(
         self, mask: Mask, changes: Bool[np.ndarray, "subsets p"]
