@@ -84,14 +84,15 @@ def loss_tables(
 
 
 def _losses(result: CVResult, is_capped: bool) -> _Losses:
-    own = common = result.loss
+    own = common = np.asarray(result.loss)
     is_scaled = np.broadcast_to(result.y_is_scaled, own.shape[:-1])
     if is_capped:
         result = with_outliers_capped(result)
-        common = result.loss
+        common = np.asarray(result.loss)
     if result.y.shape[-1] == 1 or is_scaled.all():
         return _Losses(own, common, common, is_scaled)
-    return _Losses(own, common, replace(result, y_is_scaled=np.array(True)).loss, is_scaled)
+    if_scaled = np.asarray(replace(result, y_is_scaled=np.array(True)).loss)
+    return _Losses(own, common, if_scaled, is_scaled)
 
 
 def _batches(grid: Grid, read: Read) -> Iterator[_Batch]:

@@ -62,7 +62,7 @@ def lay_out(study: Study, scheme: Scheme, folds: Resample, count: int) -> Layout
     for number in range(len(outer.number)):
         try:
             fold = jax.tree.map(itemgetter(number), outer)
-            trials[number] = _inside(study, scheme, whole._replace(units=units), fold)
+            trials[number] = _inside(study, scheme, replace(whole, units=units), fold)
         except ValueError as error:
             errors[number] = error
     # The first split of a time series has no earlier one to search on, and is passed over.
@@ -90,7 +90,7 @@ def validate(
         trial = layout.inner[number]
         training = winner.on(trial)
         inner = training.cross_validate(trial.folds, trial.count)
-        count = choose_count(training.problem, inner, rule, random_state, trial.units)
+        count = int(choose_count(training.problem, inner, rule, random_state, trial.units))
         fold = _renumbered(jax.tree.map(itemgetter([number]), layout.outer))
         held_out = on_host(winner.cross_validate(fold, layout.whole.count).held_out)
         # In full, as different methods keep their predictions in different forms.
@@ -153,7 +153,7 @@ def _among(folds: Resample, rows: Int[np.ndarray, " m"], n: int) -> Resample:
 
 
 def _training_times(fold: Resample, n: int) -> Float[np.ndarray, " n"]:
-    return fold.for_training(fold.weights(np.ones(n)))
+    return np.asarray(fold.for_training(fold.weights(np.ones(n))))
 
 
 def _as_groups(units: Int[np.ndarray, " n"]) -> Int[np.ndarray, " n"] | None:

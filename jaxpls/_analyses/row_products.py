@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from .. import kernels
+from .._backend.arrays import AnyArray
 from .._inputs.problem import Problem
 from .._pls.regression import Regression
 from .._results.held_out import HeldOut
@@ -65,7 +66,8 @@ def _extract(
         slopes[..., a] = np.vecdot(y, training)
         y = y - slopes[..., a, None] * training
     has_digits = (np.sqrt(size / y_size) * _CANCELLATION_LIMIT > trace[..., None]).all(axis=-1)
-    return _Components(scores, slopes, has_digits & np.isfinite(scores[..., -1, :]).all(axis=-1))
+    is_finite = np.isfinite(scores[..., -1, :]).all(axis=-1)
+    return _Components(scores, slopes, np.asarray(has_digits & is_finite))
 
 
 class _TrainingSet(NamedTuple):
@@ -78,7 +80,7 @@ class _TrainingSet(NamedTuple):
 def _training_set(
     problem: Problem,
     columns: Int[np.ndarray, " k"],
-    weight: Float[np.ndarray, " n"],
+    weight: Float[AnyArray, " n"],
     held: Int[np.ndarray, " h"],
 ) -> _TrainingSet:
     x, trains, share = problem.x.values, np.flatnonzero(weight), weight / weight.sum()
@@ -183,4 +185,4 @@ class IntervalProducts:
         held_out = HeldOut(
             scores, slopes[..., None], y_mean, press[..., None], np.ones_like(trusted)
         )
-        return held_out, trusted.all(axis=1)
+        return held_out, np.asarray(trusted.all(axis=1))

@@ -1,6 +1,6 @@
 """A problem with numbers or classes to predict, which a search treats alike."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int, Real
 
+from .._backend.arrays import AnyArray
 from .._backend.meshes import sharding_of
 from .._inputs.classes import ClassProblem, read_class_folds, read_targets
 from .._inputs.options import Options
@@ -15,6 +16,7 @@ from .._inputs.placement import Mode
 from .._inputs.problem import Problem
 from .._inputs.schemes import read_folds
 from .._results.capped import with_capped_errors
+from .._results.class_cv_result import ClassCVResult
 from .._results.cv_result import CVResult, Selection
 from .._results.held_out import HeldOut
 from .._routes.resample import Resample
@@ -25,7 +27,8 @@ from .selection import require_rule, select
 Tree = TypeVar("Tree")
 
 
-class Trial(NamedTuple):
+@dataclass(frozen=True)
+class Trial:
     """One run of a search: the rows that it sees, and its folds, numbered among those rows."""
 
     folds: Resample
@@ -83,7 +86,7 @@ class Study(NamedTuple):
         """The count that `rule` chooses, and the model or classifier on all rows."""
         result = self.cross_validate(trial.folds, trial.count)
         choice = select(self.problem, trial.folds, result, rule, random_state, trial.units)
-        if self.classes is None:
+        if self.classes is None or not isinstance(result, ClassCVResult):
             return choice
         model = _with_probabilities(self.classes, choice.model, result, choice.n_components)
         return replace(choice, model=with_limits(model, self.classes, trial.folds, trial.units))
@@ -101,7 +104,7 @@ def read_study(name: str, X: Any, Y: Any, options: Options, balanced: bool) -> S
     return read_study(name, *from_jax(X, Y, options), balanced)
 
 
-def from_jax(*arguments: Any) -> list[Any]:
+def from_jax(X: Any, Y: Any, options: Any) -> tuple[Any, Any, Any]:
     """With JAX's arrays on the host, where the engine compiles only if that pays."""
 
     def convert(value: Any) -> Any:
@@ -109,7 +112,7 @@ def from_jax(*arguments: Any) -> list[Any]:
             return {key: convert(each) for key, each in value.items()}
         return np.asarray(value) if isinstance(value, jax.Array) else value
 
-    return list(map(convert, arguments))
+    return convert(X), convert(Y), convert(options)
 
 
 def supported_count(problem: Problem, count: int) -> int:
@@ -137,7 +140,7 @@ def with_count(held_out: HeldOut, count: int) -> HeldOut:
     if (missing := count - held_out.slopes.shape[-2]) == 0:
         return held_out
 
-    def resized(part: np.ndarray | None, axis: int, mode: str) -> Any:
+    def resized(part: AnyArray | None, axis: int, mode: str) -> Any:
         if part is None:
             return None
         widths = [(0, 0)] * part.ndim

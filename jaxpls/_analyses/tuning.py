@@ -111,7 +111,7 @@ def _columns_used(problem: Problem, count: int, by_raw: bool) -> Bool[np.ndarray
     """None if the model's columns do not stand for any that other candidates would have."""
     method, used = problem.options.method, problem.columns_in_use
     if isinstance(method, Sparse):
-        used = np.asarray(fit_problem(problem, count).x_weights).any(axis=1)
+        used = np.count_nonzero(np.asarray(fit_problem(problem, count).x_weights), axis=1) > 0
     if problem.pretreated is None or not (by_raw or isinstance(method, Kernel)):
         return used
     if (sources := problem.pretreated.chain.sources) is None:

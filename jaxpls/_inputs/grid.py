@@ -1,9 +1,10 @@
 """Read a grid of options into its candidates."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from operator import length_hint
 from typing import Any, Self
 
 import numpy as np
@@ -75,8 +76,8 @@ def _read_values(name: str, given: Any, fixed: Options) -> Sequence[Any]:
     is_list = isinstance(given, Iterable) and getattr(given, "shape", None) != ()
     if not is_list or isinstance(given, str | Mapping | set) or hasattr(given, "columns"):
         raise TypeError(f"grid[{name!r}] must be a list of values, not a {type(given).__name__}.")
-    if isinstance(given, Sized) and len(given) > MOST_CANDIDATES:
-        raise _too_large(f"{len(given):,} or more")
+    if (length := length_hint(given)) > MOST_CANDIDATES:
+        raise _too_large(f"{length:,} or more")
     values = list(islice(given, MOST_CANDIDATES + 1))
     if not values:
         raise ValueError(f"grid[{name!r}] has no values.")

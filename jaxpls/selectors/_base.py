@@ -58,7 +58,7 @@ class Search(ABC):
         """The subset with the lowest loss. Ties go to the fewer columns."""
         order = np.argsort(np.sum(masks, axis=1), stable=True)
         loss = at_best_count(self.loss(masks)) if losses is None else np.array(losses)
-        return masks[order[_first_lowest(loss[order])]]
+        return masks[int(order[_first_lowest(loss[order])])]
 
 
 class Selector(ABC):

@@ -82,9 +82,9 @@ class PLSSelector(SelectorMixin, ModelEstimator):
         x = self._read_rows(X)
         if not self._allows_nan:
             self._call(require_finite, x)
-        return x.values[:, self.support_]
+        return np.asarray(x.values)[:, self.support_]
 
-    def _get_support_mask(self) -> np.ndarray:
+    def _get_support_mask(self) -> Any:
         self._require_fitted()
         return self.support_
 
