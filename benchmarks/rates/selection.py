@@ -37,7 +37,7 @@ MORE_DESIGNS = {
 def main(runs: int) -> list[Rate]:
     note = (
         f"The share of runs that choose a component: on noise / at an effect of {EFFECT}. For "
-        "belongs, the share of rows disowned: new rows / the same with each column shuffled."
+        "belongs, the share of rows disowned: new rows / noise with twice their spread."
     )
     print_heading("Selection rules", note, ["Design", *NOMINAL])
     rates = []
@@ -59,7 +59,8 @@ def outcomes(design: Design, run: int) -> np.ndarray:
     errors, _ = finds_components(noise, run)
     detections, classifier = finds_components(signal, run)
     weight = new.options.get("sample_weight")
-    for found, rows in (errors, new.X), (detections, rng.permuted(new.X, axis=0)):
+    foreign = 2 * rng.permuted(new.X, axis=0)  # The columns have a mean of 0.
+    for found, rows in (errors, new.X), (detections, foreign):
         found.append(np.average(~classifier.belongs(rows), weights=weight))
     return np.array([errors, detections], float)
 
