@@ -112,10 +112,10 @@ def _hold_out(problem: Problem, bands: Bands, count: int) -> tuple[HeldOut, Rows
     def run(folds: Resample) -> HeldOut:
         return problem.run(summarise_held_out, count, Detail.PREDICTIONS, folds)
 
-    if len(bands.stacks) > 1:
+    folds, *others = bands.stacks
+    if others:
         held_out, rows = join_bands([run(stack) for stack in bands.stacks], bands)
         return held_out._replace(row_slots=jax.tree.map(problem.keep, held_out.row_slots)), rows
-    folds = bands.stacks[0]
     if has_split_rows(problem.x.values):
         folds = as_masks(folds, problem.shape[0]) or folds
     return run(folds), folds.held

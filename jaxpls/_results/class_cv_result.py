@@ -81,8 +81,8 @@ class ClassCVResult(CVResult):
         """
         scores, inside, outside = self._against_the_rest()
         areas = area_under_curve(scores, inside[..., None, :, :], outside[..., None, :, :])
-        has_area = ((inside > 0).any(axis=-1) & (outside > 0).any(axis=-1))[..., None, :]
-        has_area = has_area.astype(areas.dtype)
+        has_area = (inside.sum(axis=-1) * outside.sum(axis=-1) > 0).astype(areas.dtype)
+        has_area = has_area[..., None, :]
         mean = safe_divide((areas * has_area).sum(axis=-1), has_area.sum(axis=-1))
         return namespace(mean).where(has_area.any(axis=-1), mean, np.nan)
 

@@ -69,8 +69,8 @@ class Classifier(Reportable, eqx.Module):
         """Whether each row is like those of the classes: within the limits for T2 and SPE."""
         if self.t2_limit is None or self.spe_limit is None:
             raise ValueError(
-                "This classifier has no limits for T2 and SPE: it was saved in format version 1, "
-                "or its component count was chosen under a trace. Fit it with fit_classifier."
+                "This classifier has no limits for T2 and SPE, as after loading format version 1 "
+                "or choosing its component count under a trace. fit_classifier gives them."
             )
         unused = np.array(np.nan)  # The intervals and their confidence.
         monitor = Monitor(self.model, self.t2_limit, self.spe_limit, unused, unused, "held_out")
