@@ -1,7 +1,7 @@
 """Arithmetic that keeps NumPy arrays in NumPy and JAX arrays in JAX, for any leading axes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
@@ -26,6 +26,7 @@ Tree = TypeVar("Tree")
 _HOST_TYPES = {np.ndarray, np.float64, np.float32, np.bool_, bool, int, float, type(None)}
 # For more vectors than this BLAS gains by repacking a matrix, even one that is in the cache.
 _FEW_VECTORS, _CACHED_ELEMENTS = 5, 2**17
+_SHORT_AXIS = 32  # XLA reduces no more than this in one step.
 _SMALL_ELEMENTS = 2**13  # A pass over these takes no longer than a few calls.
 
 
@@ -95,12 +96,15 @@ def _narrow_matmul(left: Array, right: Array) -> Array:
 def vecdot(left: Float[AnyArray, "... k"], right: Float[AnyArray, "... k"]) -> Any:
     if type(left) is type(right) is ndarray:
         return left.dot(right) if left.ndim == right.ndim == 1 else np.vecdot(left, right)
-    return (left * right).sum(axis=-1)
+    terms = left * right
+    return terms.sum(-1) if namespace(terms) is np else _reduce(jnp.sum, terms, 0)
 
 
 def vecmat(vectors: Float[AnyArray, "... m"], matrices: Float[AnyArray, "... m k"]) -> Any:
     """Each vector times its matrix. A matrix that they all share takes one product."""
     if type(vectors) is not ndarray or type(matrices) is not ndarray:
+        if matrices.ndim == 2 and matrices.shape[1] == 1:
+            return vecdot(vectors, matrices[:, 0])[..., None]
         if matrices.ndim == 2:
             return matmul(vectors, matrices)
         return matmul(vectors[..., None, :], matrices)[..., 0, :]
@@ -123,7 +127,9 @@ def vecmat(vectors: Float[AnyArray, "... m"], matrices: Float[AnyArray, "... m k
 def matvec(matrices: Float[AnyArray, "... m k"], vectors: Float[AnyArray, "... k"]) -> Any:
     """Each matrix times its vector. A matrix that they all share takes one product."""
     if type(vectors) is not ndarray or type(matrices) is not ndarray:
-        if vectors.ndim == 1:
+        if matrices.shape[-2] == 1:
+            return vecdot(matrices[..., 0, :], vectors)[..., None]
+        if vectors.ndim == 1 and matrices.size > _SMALL_ELEMENTS:  # Faster, for one more kernel.
             return matmul(matrices, vectors)
         if matrices.ndim > 2:
             return matmul(matrices, vectors[..., None])[..., 0]
@@ -167,7 +173,7 @@ def subtract_into(values: AnyArray, temporary: AnyArray) -> Any:
 
 def in_order(product: Tree) -> Tree:
     """To save a transpose, XLA would swap the sides of a product, and repack the large one."""
-    return product if type(product) is ndarray else jax.lax.optimization_barrier(product)
+    return product if namespace(product) is np else jax.lax.optimization_barrier(product)
 
 
 # Division and roots whose derivatives stay finite.
@@ -268,7 +274,34 @@ def finite_or_zero(matrix: Float[AnyArray, "..."]) -> Any:
     return choose(np.isfinite(matrix), matrix, 0) if namespace(matrix) is np else matrix
 
 
-# Sums.
+# Sums and other reductions.
+
+
+def largest(values: Float[AnyArray, "... k"]) -> Any:
+    return values.max(-1) if namespace(values) is np else _reduce(jnp.max, values, -np.inf)
+
+
+def smallest(values: Float[AnyArray, "... k"]) -> Any:
+    return values.min(-1) if namespace(values) is np else _reduce(jnp.min, values, np.inf)
+
+
+def every(flags: Bool[AnyArray, "... k"]) -> Any:
+    return flags.all(-1) if namespace(flags) is np else _reduce(jnp.all, flags, True)
+
+
+@jax.jit(static_argnums=(0, 2), inline=True)
+def _reduce(operation: Callable, values: AnyArray, neutral: float) -> Array:
+    """Along the last axis. XLA builds three kernels for a long axis, and one for two short ones."""
+    *leading, length = values.shape
+    if not _SHORT_AXIS < length <= _SHORT_AXIS**2 // 4:
+        return operation(values, axis=-1)
+    n_rows = -(-length // _SHORT_AXIS)
+    padding = [(0, 0, 0)] * len(leading) + [(0, -length % n_rows, 0)]
+    values = jax.lax.pad(values, values.dtype.type(neutral), padding)
+    # Without the flip, XLA would join the two again.
+    return operation(
+        jax.lax.rev(values.reshape(*leading, n_rows, -1), [len(leading)]), axis=(-2, -1)
+    )
 
 
 def total(terms: AnyArray, axis: int | tuple[int, ...], keepdims: bool = False) -> Any:

@@ -14,6 +14,8 @@ from .arrays import AnyArray, Flag, Tree, namespace
 Index: TypeAlias = Int[Array, ""] | int
 EVERY_ROW = 2**30
 """An index after any loop's last."""
+# An update in place takes XLA three more kernels than a new array.
+_MOST_REWRITTEN = 2**10
 
 
 def for_each(xp: Any, count: int, step: Callable[[Index, Tree], Tree], state: Tree) -> Tree:
@@ -22,9 +24,8 @@ def for_each(xp: Any, count: int, step: Callable[[Index, Tree], Tree], state: Tr
         for index in range(count):
             state = step(index, state)
         return state
-    state = _typed_like(state, lambda state: step(jnp.int32(0), state))
-    indices = jnp.arange(count, dtype=np.int32)
-    return jax.lax.scan(lambda state, index: (step(index, state), None), state, indices)[0]
+    state = _typed_like(state, lambda state: step(jnp.asarray(0), state))
+    return jax.lax.fori_loop(0, count, step, state)
 
 
 def repeat_while(
@@ -56,11 +57,11 @@ def with_row(rows: AnyArray, index: Index, row: AnyArray) -> Any:
     if type(rows) is ndarray:
         rows[..., index, :] = row
         return rows
-    return (
-        jnp.asarray(rows)
-        .at[..., index, :]
-        .set(row, mode="promise_in_bounds", wrap_negative_indices=False)
-    )
+    if rows.size <= _MOST_REWRITTEN:
+        is_row = np.arange(rows.shape[-2], dtype=np.int32)[:, None] == index
+        return jnp.where(is_row, row[..., None, :], rows)
+    place = jnp.asarray(rows).at[..., index, :]
+    return place.set(row, mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 def with_entry(values: AnyArray, index: Index, value: AnyArray | Flag) -> Any:

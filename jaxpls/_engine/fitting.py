@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool, PyTree
 
-from .._backend.arrays import AnyArray, Flag, fill_unless, namespace
+from .._backend.arrays import AnyArray, Flag, fill_unless, namespace, vecdot
 from .._backend.chunks import Pooled, map_chunks, vectorize
 from .._pls.loop import extract_components
 from .._routes.dataset import Dataset
@@ -77,7 +77,9 @@ def _fit(route: Route, task: Task, data: Dataset, shared: PyTree, resample: Resa
 
     # Bad input must give NaN, but the guards against rounding would turn it into zeros.
     xp, x, y = namespace(components.trusted), training.x.columns, training.y.columns
-    is_valid = xp.isfinite(x.term_rms.sum(-1) + y.term_rms.sum(-1)) & (training.n_rows >= 2)
+    is_valid = xp.isfinite(vecdot(x.term_rms, x.term_rms) + vecdot(y.term_rms, y.term_rms)) & (
+        training.n_rows >= 2
+    )
     if route.stands_alone:
         is_valid = is_valid & x.trusted & y.trusted
     outcome = Outcome(fill_unless(is_valid, summary, np.nan), components.trusted & is_valid)

@@ -10,7 +10,9 @@ from .._backend.arrays import (
     Flag,
     choose,
     epsilon,
+    every,
     holds_everywhere,
+    largest,
     limits,
     namespace,
     safe_sqrt,
@@ -96,7 +98,7 @@ def describe_columns(
     weight = weight if scaling.weight is None else weight * scaling.weight
 
     multiplier = stored.in_original_units(weight / scale)
-    largest_rms = stop_gradient(multiplier * rms).max(axis=-1, keepdims=True)
+    largest_rms = largest(stop_gradient(multiplier * rms))[..., None]
     largest_rms = choose(largest_rms != 0, largest_rms, 1)
     multiplier = multiplier / largest_rms
     rms = multiplier * rms
@@ -130,6 +132,4 @@ def _has_digits(
         return True
     # A constant column has no variance to lose.
     is_constant = is_in_range(terms) & (terms <= (epsilon(terms) * level) ** 2)
-    return (is_sound | namespace(terms).where(moments.mean == 0, terms == 0, is_constant)).all(
-        axis=-1
-    )
+    return every(is_sound | namespace(terms).where(moments.mean == 0, terms == 0, is_constant))

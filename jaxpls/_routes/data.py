@@ -21,6 +21,7 @@ from .._backend.arrays import (
     finite_or_zero,
     in_order,
     inverse_sqrt,
+    largest,
     matmul,
     matvec,
     namespace,
@@ -167,7 +168,7 @@ class DataBlock(Block):
         if self.keeps.weights:
             return True
         # Rounding left in a far larger column leaks into later weights, and then cancels.
-        is_even = self.columns.noise.max(axis=-1) ** 2 < _MOST_UNEVEN**2 * self.floor
+        is_even = largest(self.columns.noise) ** 2 < _MOST_UNEVEN**2 * self.floor
         return is_even[..., None] | (factors.variance > 100 * epsilon(factors.variance))
 
     def spanning_basis(

@@ -41,8 +41,10 @@ class Stored(NamedTuple):
 
 def median_of_three(rows: Float[AnyArray, "3 p"]) -> Float[AnyArray, " p"]:
     """Near the mean, safe from one outlier, and exact for a constant column."""
-    xp, (first, middle, last) = namespace(rows), stop_gradient(rows)
-    return xp.minimum(xp.maximum(middle, xp.minimum(first, last)), xp.maximum(first, last))
+    rows = stop_gradient(rows)
+    xp = namespace(rows)
+    # The largest of the pairs' minima. XLA keeps a reduction, where it would redo a formula.
+    return xp.minimum(rows, xp.concatenate([rows[1:], rows[:1]])).max(axis=0)
 
 
 def shifted(block: Real[AnyArray, "... n p"], shift: Float[AnyArray, " p"]) -> AnyArray:

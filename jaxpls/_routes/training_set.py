@@ -12,7 +12,18 @@ from typing import NamedTuple
 from jaxtyping import Float, PyTree
 
 from .. import kernels
-from .._backend.arrays import Absent, AnyArray, Flag, choose, matmul, matvec, namespace, times
+from .._backend.arrays import (
+    Absent,
+    AnyArray,
+    Flag,
+    choose,
+    largest,
+    matmul,
+    matvec,
+    namespace,
+    smallest,
+    times,
+)
 from .._backend.loops import EVERY_ROW, Index, with_entry, with_row
 from .columns import Columns, Scaling
 from .dataset import Dataset, Stored
@@ -88,7 +99,7 @@ class Block(ABC):
         """The score variance that rounding alone gives, once the rank is used up."""
         noise = self.columns.noise
         if factors.weights is None:
-            return noise.max(axis=-1, keepdims=True) ** 2
+            return largest(noise)[..., None] ** 2
         return matvec(factors.weights * factors.weights, noise * noise)
 
     @abstractmethod
@@ -150,7 +161,7 @@ class Block(ABC):
 
 def smallest_variance(columns: Columns) -> Float[AnyArray, "..."]:
     """No direction has less rounding than this. Under it, scores are not divided by."""
-    return choose(columns.noise > 0, columns.noise, 1).min(axis=-1) ** 2
+    return smallest(choose(columns.noise > 0, columns.noise, 1)) ** 2
 
 
 @dataclass(slots=True)
