@@ -229,7 +229,7 @@ def choose(flag: Flag, if_true: Any, if_false: Any) -> Any:
 def holds_everywhere(flag: Flag) -> bool:
     """Whether `flag` is all true, and that is known without waiting for a device or a trace."""
     if type(flag) is ndarray:
-        return np.count_nonzero(flag) == flag.size
+        return bool(np.count_nonzero(flag) == flag.size)
     return type(flag) in _HOST_TYPES and bool(flag)
 
 
@@ -290,7 +290,7 @@ def every(flags: Bool[AnyArray, "... k"]) -> Any:
 
 
 @jax.jit(static_argnums=(0, 2), inline=True)
-def _reduce(operation: Callable, values: AnyArray, neutral: float) -> Array:
+def _reduce(operation: Callable, values: AnyArray, neutral: float | bool) -> Array:
     """Along the last axis. XLA builds three kernels for a long axis, and one for two short ones."""
     *leading, length = values.shape
     if not _SHORT_AXIS < length <= _SHORT_AXIS**2 // 4:

@@ -2,12 +2,14 @@
 
 from functools import wraps
 from types import MethodType
-from typing import Any, Self
+from typing import Any, TypeVar
 
 import equinox as eqx
 import numpy as np
 
 from .programs import Function, call_compiled
+
+Instance = TypeVar("Instance")
 
 
 class Module(eqx.Module):
@@ -20,7 +22,7 @@ class Module(eqx.Module):
         return value
 
     @classmethod
-    def _of(cls, **fields: Any) -> Self:
+    def _of(cls: type[Instance], **fields: Any) -> Instance:
         """An instance as unflattening makes it. Equinox's checks take as long as a small fit."""
         instance = object.__new__(cls)
         object.__getattribute__(instance, "__dict__").update(fields)

@@ -79,7 +79,7 @@ class Sparse(Method):
     def choose(self, training: TrainingSet, state: State, index: Index) -> tuple[Direction, PyTree]:
         xp, cross = namespace(state.remainder.cross), state.remainder.cross
 
-        def step(guesses: Float[AnyArray, "... q+2"]) -> tuple[AnyArray, AnyArray]:
+        def step(guesses: Float[AnyArray, "... q_and_cuts"]) -> tuple[AnyArray, AnyArray]:
             """One round of NIPALS on the Y weights, followed by where each side was last cut."""
             x, x_cut = self._shrink_x(vecmat(guesses[..., :-2], cross), index, guesses[..., -2])
             y = kernels.normalize(kernels.scores(cross, x))

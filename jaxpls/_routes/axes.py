@@ -9,6 +9,7 @@ condition number, and reports when it has run out of digits.
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 from jaxtyping import Bool, Float, PyTree
 
 from .._backend.arrays import (
@@ -45,6 +46,8 @@ class Axes(NamedTuple):
 @dataclass(slots=True)
 class DiagonalBlock(CovarianceBlock):
     """`gram` holds only the diagonal, and there is nothing to correct."""
+
+    gram: Float[AnyArray, " p"]
 
     def covariance_with(self, vector: Float[AnyArray, "... r"]) -> Float[AnyArray, "... r"]:
         return self.gram * vector
@@ -97,8 +100,9 @@ class AxesRoute(DataRoute):
         weight, share, n_rows = training_weights(data, resample)
         stored_y = stored_y._replace(values=resample.reordered(stored_y.values))
         y = self.block(stored_y, share, n_rows, scalings[1], Keeps())
-        stored, nothing = Stored(axes.coordinates, axes.columns.offset), axes.variances[:0]
-        x = DiagonalBlock(stored, axes.columns, axes.variances, nothing, nothing, nothing)
+        stored, total = Stored(axes.coordinates, axes.columns.offset), np.ones(1)
+        no_rows = axes.coordinates[:0], axes.variances[:0]
+        x = DiagonalBlock(stored, axes.columns, axes.variances, total, *no_rows)
         cross = times(y.working_columns(), axes.weighted)
         return AxesTrainingSet(x, y, n_rows, weight, cross, axes.is_whole)
 

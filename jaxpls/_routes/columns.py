@@ -124,7 +124,7 @@ def describe_columns(
 
 def _has_digits(
     moments: ColumnMoments, variance: AnyArray, level: AnyArray, cancellation_limit: float
-) -> Bool[AnyArray, "..."]:
+) -> Flag:
     """Whether no variance has cancelled, and no square has left the range of its type."""
     terms = moments.largest_term
     is_sound = (terms <= cancellation_limit * variance) & is_in_range(terms)

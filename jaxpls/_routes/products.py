@@ -16,7 +16,7 @@ def sum_products(
     shifts: tuple[AnyArray, AnyArray],
     weight: Float[AnyArray, "... n"],
     rows: Rows | None = None,
-) -> Float[AnyArray, "... 1+p+q 1+p+q"]:
+) -> Float[AnyArray, "... k k"]:
     """Sum over `rows`, or over all, a block at a time. X is shifted as it is read."""
     xp, width = namespace(data.x, weight), 1 + data.x.shape[1] + data.y.shape[1]
     weight = weight if rows is None else rows.weights(weight)

@@ -1,9 +1,9 @@
 """What tells one fit from another on the same data."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int, Shaped
+from jaxtyping import Bool, Float, Int, Real, Shaped
 
 from .._backend.arrays import Absent, AnyArray, is_traced, namespace, take_last, zero_at
 
@@ -26,7 +26,7 @@ class Rows(NamedTuple):
             return block[self.numbers]
         return take_last(block.mT, self.numbers[..., None, :]).mT
 
-    def weights(self, weight: Float[AnyArray, "... n"]) -> Float[AnyArray, "... m"]:
+    def weights(self, weight: Real[AnyArray, "... n"]) -> Real[AnyArray, "... m"]:
         """The weight of each of these rows, and zero for padding."""
         return self.of(weight) * self.is_real.astype(weight.dtype)
 
@@ -49,7 +49,7 @@ class Resample(NamedTuple):
     column_weight: Float[AnyArray, "... p"] | None = None
     """Multiplies the feature weights."""
 
-    def crossed_with(self, other: Self) -> Self:
+    def crossed_with(self, other: "Resample") -> "Resample":
         """Both changes at once. Their leading axes broadcast, and their weights multiply."""
 
         def product(one: AnyArray | None, another: AnyArray | None) -> AnyArray | None:

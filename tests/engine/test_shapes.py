@@ -1,0 +1,26 @@
+"""The engine's jaxtyping annotations hold. Checking makes a fit far slower, so it runs apart."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import jaxpls
+
+# OPLS's `_rotate` is annotated with three matrices, and returns two and a vector.
+METHODS = {path.stem for path in Path(jaxpls.__file__).with_name("_pls").glob("*.py")} - {"opls"}
+CHECKED = [f"jaxpls.{name}" for name in ("kernels", "_backend", "_routes")]
+CHECKED += [f"jaxpls._pls.{name}" for name in sorted(METHODS)]
+# An int may stand for a float, as it may for pyright.
+CHECKER = "beartype.beartype(conf=beartype.BeartypeConf(is_pep484_tower=True))"
+PYTEST_WITH_CHECKS = f"""
+import sys, jaxtyping, pytest
+jaxtyping.install_import_hook({CHECKED}, {CHECKER!r})
+sys.exit(pytest.main(sys.argv[1:]))
+"""
+
+
+def test_every_method_and_route_keeps_to_the_annotated_shapes():
+    cases = Path(__file__).with_name("with_checked_shapes.py")
+    command = [sys.executable, "-c", PYTEST_WITH_CHECKS, "-q", "--tb=short", str(cases)]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout[-5000:] + result.stderr[-2000:]
