@@ -165,8 +165,13 @@ def scaled(vectors: Float[AnyArray, "... k"], factors: Float[AnyArray, "..."]) -
 
 def subtract_into(values: AnyArray, temporary: AnyArray) -> Any:
     """`values - temporary`. NumPy writes it over `temporary`, which is still in the cache."""
-    is_large = type(temporary) is type(values) is ndarray and values.size > _SMALL_ELEMENTS
-    if is_large and values.shape == temporary.shape and values.dtype == temporary.dtype:
+    if (
+        type(temporary) is not ndarray
+        or type(values) is not ndarray
+        or values.size < _SMALL_ELEMENTS
+    ):
+        return values - temporary
+    if values.shape == temporary.shape and values.dtype == temporary.dtype:
         return np.subtract(values, temporary, temporary)
     return values - temporary
 

@@ -2,14 +2,12 @@
 
 from functools import wraps
 from types import MethodType
-from typing import Any, TypeVar
+from typing import Any, Self
 
 import equinox as eqx
 import numpy as np
 
 from .programs import Function, call_compiled
-
-Instance = TypeVar("Instance")
 
 
 class Module(eqx.Module):
@@ -22,7 +20,7 @@ class Module(eqx.Module):
         return value
 
     @classmethod
-    def _of(cls: type[Instance], **fields: Any) -> Instance:
+    def _of(cls, **fields: Any) -> Self:
         """An instance as unflattening makes it. Equinox's checks take as long as a small fit."""
         instance = object.__new__(cls)
         object.__getattribute__(instance, "__dict__").update(fields)

@@ -1,6 +1,6 @@
 """PLS-SVD."""
 
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 from jaxtyping import Float, PyTree
 
@@ -19,11 +19,11 @@ class SingularPairs(NamedTuple):
     """Singular values under this are rounding."""
 
     @classmethod
-    def of(cls, matrix: Float[AnyArray, "... q p"]) -> "SingularPairs":
+    def of(cls, matrix: Float[AnyArray, "... q p"]) -> Self:
         size = namespace(matrix).linalg.norm(stop_gradient(matrix), axis=(-2, -1))
         return cls(matrix, 8 * epsilon(matrix) * size)
 
-    def take(self) -> tuple[Direction, "SingularPairs"]:
+    def take(self) -> tuple[Direction, Self]:
         x, y = leading_pair(self.left_over)
         along_x = kernels.scores(self.left_over, x)
         matrix = kernels.deflate(self.left_over, along_x, x)

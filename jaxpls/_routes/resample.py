@@ -1,6 +1,6 @@
 """What tells one fit from another on the same data."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, Real, Shaped
@@ -49,7 +49,7 @@ class Resample(NamedTuple):
     column_weight: Float[AnyArray, "... p"] | None = None
     """Multiplies the feature weights."""
 
-    def crossed_with(self, other: "Resample") -> "Resample":
+    def crossed_with(self, other: Self) -> Self:
         """Both changes at once. Their leading axes broadcast, and their weights multiply."""
 
         def product(one: AnyArray | None, another: AnyArray | None) -> AnyArray | None:

@@ -10,8 +10,11 @@ import jaxpls
 METHODS = {path.stem for path in Path(jaxpls.__file__).with_name("_pls").glob("*.py")} - {"opls"}
 CHECKED = [f"jaxpls.{name}" for name in ("kernels", "_backend", "_routes")]
 CHECKED += [f"jaxpls._pls.{name}" for name in sorted(METHODS)]
-# An int may stand for a float, as it may for pyright.
-CHECKER = "beartype.beartype(conf=beartype.BeartypeConf(is_pep484_tower=True))"
+# An int may stand for a float, as for pyright. One method at a time, beartype cannot follow Self.
+CHECKER = (
+    "beartype.beartype(conf=beartype.BeartypeConf(is_pep484_tower=True, "
+    "hint_overrides=beartype.FrozenDict({__import__('typing').Self: object})))"
+)
 PYTEST_WITH_CHECKS = f"""
 import sys, jaxtyping, pytest
 jaxtyping.install_import_hook({CHECKED}, {CHECKER!r})
