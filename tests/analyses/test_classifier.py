@@ -259,13 +259,12 @@ def test_a_selection_as_a_frame():
     assert_close(choice.to_frame("class_error"), choice.cv.class_error)
 
 
-def test_opls_da_gives_the_classes_of_pls_da():
-    X, codes = classes_data(2)
+@pytest.mark.parametrize("k", [2, 3])
+def test_opls_da_gives_the_classes_of_pls_da(k):
+    X, codes = classes_data(k)
     opls, pls = (jaxpls.fit_classifier(X, codes, 3, method=m) for m in (OPLS(), Regression()))
     assert_close(opls.predict_proba(X), pls.predict_proba(X))
-    np.testing.assert_allclose(codes @ opls.model.transform(X)[:, 1:], 0, atol=1e-10)
-    with pytest.raises(ValueError, match="OPLS"):
-        jaxpls.fit_classifier(*classes_data(3), 2, method=OPLS())
+    np.testing.assert_allclose(np.eye(k)[codes].T @ opls.transform(X)[:, k - 1 :], 0, atol=1e-10)
 
 
 def test_missing_cells_are_skipped():
