@@ -13,7 +13,6 @@ from matplotlib.typing import ColorType
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 GUIDE: dict[str, Any] = {"color": "0.6", "linewidth": 0.8, "zorder": 0.5}
 LIMIT: dict[str, Any] = {"color": "C3", "linewidth": 1, "linestyle": "--"}
-BACKING: dict[str, Any] = {"facecolor": "white", "alpha": 0.6, "linewidth": 0, "pad": 0.5}
 MOST_INSIDE = 5
 """A legend with more entries would hide the data, so it goes beside the axes."""
 _LEGEND_ROWS = 21

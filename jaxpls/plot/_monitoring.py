@@ -58,19 +58,25 @@ def outliers(result: Outliers, *, ax: Axes | None = None) -> Axes:
     """Each training row's error in Y against its distance in X, both as multiples of their limits.
 
     The distance is the larger of T2 and SPE, and the error is that of the worst target.
+    Classes have no limit in Y, so for them it shows SPE against T2.
     """
     result = require(result, Outliers, "find_outliers")
     distances = np.column_stack([result.t2, result.spe])
     errors = np.abs(np.asarray(result.y_residual)).reshape(len(distances), -1)
-    in_x = _excess(distances, np.array([result.t2_limit, result.spe_limit], float))
-    xy = np.column_stack([in_x, _excess(np.nan_to_num(errors), np.ravel(result.y_limit))])
+    limits = np.array([result.t2_limit, result.spe_limit], float)
+    if np.isinf(result.y_limit).all():
+        xy, titles = distances, list(_TITLES.values())
+    else:
+        of_y = _excess(np.nan_to_num(errors), np.ravel(result.y_limit))
+        xy, limits = np.column_stack([_excess(distances, limits), of_y]), np.ones(2)
+        titles = ["T² or SPE, over its limit", "Held-out Y residual, over its limit"]
     in_y = np.asarray(result.y_flagged).reshape(errors.shape).any(axis=1)
     causes = np.asarray(result.t2_flagged) + 2 * np.asarray(result.spe_flagged) + 4 * in_y
     ax = axes(ax)
-    _limit_lines(ax, xy, np.ones(2))
+    _limit_lines(ax, xy, limits)
     points(ax, xy, by_class(_CAUSES, causes))
-    name_points(ax, xy, worst_rows(xy.max(axis=1)), row_names(result.index, len(xy)))
-    return label(ax, "T² or SPE, over its limit", "Held-out Y residual, over its limit")
+    name_points(ax, xy, worst_rows(_excess(xy, limits)), row_names(result.index, len(xy)))
+    return label(ax, *titles)
 
 
 def _check(source: Any, X: Any) -> tuple[Monitor, Table, np.ndarray]:

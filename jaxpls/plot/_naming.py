@@ -14,12 +14,13 @@ from matplotlib.text import Annotation, Text
 from matplotlib.transforms import Bbox, IdentityTransform
 
 from .._inputs.checks import read_count
-from ._drawing import AS_TYPED, BACKING, shortened_apart
+from ._drawing import AS_TYPED, shortened_apart
 
 _MOST_ROWS = 10
 _MOST_ASKED_FOR = 200
 _DIRECTIONS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1)])
 _DISTANCES = np.array([3, 12, 22, 34, 48, 64])  # In points.
+_BACKING = {"facecolor": "white", "alpha": 0.6, "linewidth": 0, "pad": 0.5}
 _COST_OF_CROSSING, _COST_OF_HIDING = 6, 2  # In steps along those distances.
 
 
@@ -44,7 +45,7 @@ def name_points(
             (0, 0),
             textcoords="offset points",
             size=8,
-            bbox=BACKING,
+            bbox=_BACKING,
             ha="left",
             va="bottom",
             in_layout=False,

@@ -131,7 +131,7 @@ def biplot(
     shown = variables.strongest(np.hypot(*loadings.T), top)
     relative = np.abs(loadings[shown]) / np.where(reach > 0, reach, 1)
     stretch = float(f"{1 / (relative.max(initial=0) or 1):.2g}")
-    tips, names = stretch * loadings[shown], [variables.names[j] for j in shown.tolist()]
+    tips, names = stretch * loadings[shown], [variables.names[int(j)] for j in shown]
 
     ax = axes(ax)
     cross_at_zero(ax)

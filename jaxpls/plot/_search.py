@@ -9,7 +9,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from .._results.search_result import FeatureSelection, Tuning
-from ._drawing import AS_TYPED, BACKING, axes, count_ticks, label, legend, shortened, size_in_points
+from ._drawing import AS_TYPED, axes, count_ticks, label, legend, shortened, size_in_points
 from ._inputs import model_of, on_host, require
 from ._naming import read_top
 from ._profiles import arrange, lay_out
@@ -52,9 +52,11 @@ def tuning(result: Any, *, top: int | None = None, ax: Axes | None = None) -> Ax
             "ha": "right",
             "va": "center",
         }
-        ax.text(0.99, row, f"{lowest:#.3g}", size=size, bbox=BACKING, **place)
+        ax.text(0.99, row, f"{lowest:#.3g}", size=size, **place)
+    ax.set_xlim(-0.5, 1.25 * table.shape[1] - 0.5)  # Room for those values.
     ax.set_yticks(rows, names[: len(shown)], size=size, **AS_TYPED)
     count_ticks(ax)
+    ax.set_xticks([count for count in ax.get_xticks() if 0 <= count < table.shape[1]])
     note = f"\nBest {len(shown)} of {len(loss):,} candidates" if len(shown) < len(loss) else ""
     return label(ax, f"Components{note}", None)
 

@@ -165,6 +165,8 @@ def test_outliers_are_named():
     ax = plot.outliers(jaxpls.find_outliers(pd.DataFrame(X, index), spoilt, 2))
     assert ax.texts[0].get_text() == "s7"
     assert ax.texts[0].xy[1] > 1
+    found = jaxpls.find_outliers(X, np.where(y > np.quantile(y, 0.7), "high", "low"), 2)
+    assert_close(dots(plot.outliers(found)).T, np.array([found.t2, found.spe])[:, ~found.flagged])
 
 
 def test_tuning_shows_the_choice_first_and_the_honest_predictions():
