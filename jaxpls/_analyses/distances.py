@@ -33,6 +33,7 @@ class Measured(NamedTuple):
     """For T2, SPE and each target. It is zero for a missing target."""
     t2: Float[AnyArray, " m"]
     seen_spe: Float[AnyArray, " m"]
+    peak: Float[AnyArray, " m"]
     errors: Float[AnyArray, "m q"]
     """NaN for a missing target."""
     inflation: Float[AnyArray, "m 1"]
@@ -117,6 +118,7 @@ def measure(
         weight=cell_weight(problem)[rows],
         t2=found.t2,
         seen_spe=found.spe,
+        peak=found.peak,
         errors=found.errors,
         inflation=error_inflation(found.t2, found.n_rows, center)[:, None],
         lost=found.lost,

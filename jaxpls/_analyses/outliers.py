@@ -11,7 +11,7 @@ from .._inputs.options import Options
 from .._inputs.placement import Mode
 from .._results.outliers import Outliers
 from .distances import measure, measure_training_rows, read_testing_folds
-from .screening import LEAST_UNITS, count_units, first_verdict, verdict_without
+from .screening import LEAST_UNITS, count_units, screen, verdict_without
 
 _MOST_ROUNDS = 4
 
@@ -30,7 +30,7 @@ def find_outliers(
     """Each row's held-out T2, SPE and studentised Y residual, and which rows stand out.
 
     Every row is tested by a model that was fitted without it and without the outliers, so several
-    outliers cannot hide each other. Of normal data, about 1 row in 200 is flagged.
+    outliers cannot hide each other. Of normal data, under 1 row in 50 is flagged.
 
     Args:
         X: The features, n x p.
@@ -56,15 +56,15 @@ def find_outliers(
     with problem.mode.computing():
         own = measure_training_rows(problem, count)
         held = measure(problem, folds, count, own.n_effective)
-        verdict = first_verdict(problem, own, held, count, units)
-        suspects = verdict.flagged
+        suspects = np.asarray(screen(problem, own, held, count, units) > 1).any(axis=1)
         for _ in range(_MOST_ROUNDS):  # Until no row is flagged for the first time.
             verdict = verdict_without(problem, suspects, folds, count, own.n_effective, units)
-            if not (verdict.flagged & ~suspects).any():
+            is_over = np.asarray(verdict.excess > 1)
+            if not is_over[~suspects].any():
                 break
-            suspects = suspects | verdict.flagged
+            suspects = suspects | is_over.any(axis=1)
 
-        values, is_over = np.where(verdict.is_known, verdict.values, np.nan), verdict.excess > 1
+        values = np.where(verdict.is_known, verdict.values, np.nan)
         targets = 2 if problem.y_is_vector else slice(2, None)
         return Outliers(
             *(problem.keep(values[:, part]) for part in (0, 1, targets)),

@@ -7,12 +7,13 @@ rows are then tested, and judged against the bulk.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from .._backend.arrays import AnyArray, epsilon, namespace, safe_divide, safe_sqrt, stop_gradient
+from .._backend.loops import Index, for_each
 from .._inputs.arguments import active_rows
 from .._inputs.problem import Problem
 from .._resampling.folds import folds_from_labels, resubstitution
@@ -24,7 +25,7 @@ LEAST_UNITS = 10
 """Fewer have no bulk to judge a row against."""
 
 _SPE = 1  # Its place among the statistics.
-_SUSPECT_SHARE = 0.25
+_SUSPECT_SHARE = 0.15  # By distance, and as many by their largest residual in X.
 _SCREENING_FOLDS = 5
 # The chance that an ordinary row is over the limit for T2, that for SPE, or that for any target.
 _FALSE_ALARMS = 0.002
@@ -38,6 +39,9 @@ _LEAST_SPREAD = 0.02
 _GROSS_IN_X, _GROSS_IN_Y = 2, 3
 _MOST_GROSS_SHARE = 0.1  # More are a part of the process, such as a second grade.
 
+Excess: TypeAlias = Float[AnyArray, "n statistics"]
+"""How far each row is from the bulk. The limit is at 1. Zero where there is no value."""
+
 
 class Verdict(NamedTuple):
     """Each row against the bulk. The statistics are T2, SPE and each target's residual."""
@@ -45,31 +49,41 @@ class Verdict(NamedTuple):
     values: Float[AnyArray, "n statistics"]
     """The residuals are studentised."""
     limits: Float[AnyArray, " statistics"]
-    excess: Float[AnyArray, "n statistics"]
-    """How far from the bulk the row is. The limit is at 1. Zero where there is no value."""
+    excess: Excess
     is_known: Bool[AnyArray, "n statistics"]
 
-    @property
-    def flagged(self) -> Bool[AnyArray, " n"]:
-        return namespace(self.excess).any(self.excess > 1, axis=1)
 
-
-def first_verdict(
+def screen(
     problem: Problem, own: Measured, held: Measured, count: int, units: Int[np.ndarray, " n"]
-) -> Verdict:
+) -> Excess:
     """Judge the rows by fits without those that are furthest out, in training or held out.
 
-    A row that has bent the model has a high T2, and one that has not has a high residual.
+    A row that has bent the model has a high T2, and one that has not has a high residual. Spikes
+    in the same column inflate its scale until their SPE is ordinary, but each has a high peak.
     """
     in_training, held_out = (_judge(problem, rows, units).excess for rows in (own, held))
-    worst = namespace(in_training, held_out).maximum(in_training, held_out).max(axis=1)
-    suspects = worst > _quantile(worst[:, None], own.weight[:, :1] > 0, 1 - _SUSPECT_SHARE)
+    xp = namespace(in_training, held_out)
+    worst = xp.stack([xp.maximum(in_training, held_out).max(axis=1), own.peak], axis=1)
+    worst = stop_gradient(worst)
+    has_weight = xp.broadcast_to(own.weight[:, :1] > 0, worst.shape)
+    suspects = (worst > _quantile(worst, has_weight, 1 - _SUSPECT_SHARE)[None]).any(axis=1)
     # Units without a weight take no turn, or one fold might hold out all the others.
     turn = np.searchsorted(np.unique(units[active_rows(problem)]), units)
     folds = [folds_from_labels(turn[None] % _SCREENING_FOLDS)]
-    verdict = verdict_without(problem, suspects, folds, count, own.n_effective, units)
-    is_unconfirmed = ~suspects[:, None] & (np.arange(verdict.excess.shape[1]) == _SPE)[None]
-    return verdict._replace(excess=namespace(worst).where(is_unconfirmed, 0, verdict.excess))
+
+    def judge(number: Index, state: tuple[AnyArray, Excess]) -> tuple[AnyArray, Excess]:
+        """An outlier that escaped suspicion hides its like, but stands out itself."""
+        suspects, excess = state
+        escaped = (excess > _GROSS_IN_X).any(axis=1) & ~suspects
+        if xp is np and number and not escaped.any():
+            return state
+        suspects = suspects | escaped
+        verdict = verdict_without(problem, suspects, folds, count, own.n_effective, units)
+        return suspects, verdict.excess
+
+    suspects, excess = for_each(xp, 2, judge, (suspects, xp.zeros_like(held_out)))
+    is_unconfirmed = ~suspects[:, None] & (np.arange(excess.shape[1]) == _SPE)[None]
+    return xp.where(is_unconfirmed, 0, excess)
 
 
 def verdict_without(
@@ -105,7 +119,7 @@ def gross_outliers(
     """The few rows that are so far out that no ordinary row is taken for one."""
     if count_units(problem, units) < LEAST_UNITS:
         return np.zeros(len(units), bool)
-    excess = first_verdict(problem, own, held, count, units).excess
+    excess = screen(problem, own, held, count, units)
     xp, weight = namespace(excess), own.weight[:, 0]
     is_gross = (excess[:, :2] > _GROSS_IN_X).any(1) | (excess[:, 2:] > _GROSS_IN_Y).any(1)
     is_gross = is_gross & (weight > 0)
@@ -150,9 +164,10 @@ def _judge(problem: Problem, measured: Measured, units: Int[np.ndarray, " n"]) -
     sd = xp.maximum(sd, epsilon(sd) ** 0.5 * y_spread)
     residuals = safe_divide(values[:, 2:], sd[None])
 
-    df = np.array(count_units(problem, units) - 1, values.dtype)
+    sizes = np.bincount(units[active_rows(problem)]).astype(float)
+    size = np.array(sizes.sum() ** 2 / (sizes**2).sum(), values.dtype)  # Kish's count of units.
     x_multiple, y_multiple = (
-        student_approximation(df, np.array(level, values.dtype))
+        student_approximation(size - 1, np.array(level, values.dtype)) * np.sqrt(1 + 1 / size)
         for level in (1 - 2 * _FALSE_ALARMS, 1 - _FALSE_ALARMS / q)
     )
     x_excess = safe_divide(roots - centre[None], x_multiple * spread[None])

@@ -34,6 +34,8 @@ _BLOCK_ELEMENTS = 2**18
 class Distances(NamedTuple):
     t2: Float[AnyArray, "*folds h"]
     spe: Float[AnyArray, "*folds h"]
+    peak: Float[AnyArray, "*folds h"]
+    """The largest of the terms of SPE."""
     errors: Float[AnyArray, "*folds h q"]
     """In Y's original units."""
     lost: Lost
@@ -57,12 +59,14 @@ def summarise_distances(
     if fit.training.has_holes:  # Such rows take the path of new rows, which copies them.
         model, given = assemble_estimates(fit), x.original_rows(held)
         rows, lost = fill_holes(model, given), lost_to_holes(model, given)
-        t2, spe = algebra.t2(model, rows), algebra.spe(model, rows)
+        t2, squares = algebra.t2(model, rows), algebra.x_residuals(model, rows) ** 2
+        spe, peak = squares.sum(axis=-1), squares.max(axis=-1)
     else:
         found = fit.components.x
         inverse_variance = reciprocal(found.variance) * ((n - 1) / n)[..., None]
         t2 = vecmat(inverse_variance, x.scores_of(found, held) ** 2)
-        spe, lost = _spe_path(fit)[..., -1, :], Lost(xp.zeros_like(errors), xp.zeros_like(t2))
+        path, peak = _spe_path(fit)
+        spe, lost = path[..., -1, :], Lost(xp.zeros_like(errors), xp.zeros_like(t2))
 
     is_constant = (columns.weight == 0) & in_use
     if holds_everywhere(~is_constant):
@@ -72,7 +76,7 @@ def summarise_distances(
         moves = xp.any(moved & is_constant[..., None, :], axis=-1)
     rounding = epsilon(spe) * ((columns.rms * columns.largest_rms) ** 2).sum(axis=-1)
     n_effective, converged = xp.minimum(fit.components.n_effective, count), fit.components.converged
-    return Distances(t2, spe, errors, lost, moves, rounding, n, n_effective, converged)
+    return Distances(t2, spe, peak, errors, lost, moves, rounding, n, n_effective, converged)
 
 
 def _with_first(fit: Fit, count: int | Int[AnyArray, ""]) -> Fit:
@@ -104,12 +108,15 @@ def summarise_x_press(fit: Fit) -> Float[AnyArray, "... counts"]:
 
         path = stack_over_counts(xp, spe_of_observed, model.slopes.shape[-2] + 1, -2)
     else:
-        path = _spe_path(fit)
+        path, _ = _spe_path(fit)
     return matvec(xp.where(weight[..., None, :] == 0, 0, path), weight)
 
 
-def _spe_path(fit: Fit) -> Float[AnyArray, "... counts h"]:
-    """Start from the last residual and put components back, so that nothing cancels."""
+def _spe_path(fit: Fit) -> tuple[Float[AnyArray, "... counts h"], Float[AnyArray, "... h"]]:
+    """SPE for each count, and its largest term for the last.
+
+    Start from the last residual and put components back, so that nothing cancels.
+    """
     x, (_, loadings, rotations, *_) = fit.training.x, fit.components.x
     xp, overlap = namespace(loadings), matmul(loadings, loadings.mT)
     overlap = xp.tril(overlap) + xp.tril(overlap, -1)
@@ -121,8 +128,11 @@ def _spe_path(fit: Fit) -> Float[AnyArray, "... counts h"]:
         # |e + t p|^2 - |e|^2, where e already holds the later components.
         gains = scores * (2 * matmul(residual, loadings.mT) + matmul(scores, overlap))
         restored = running_total(gains[..., ::-1], axis=-1)[..., ::-1]
-        return Pooled((vecdot(residual, residual)[..., None] + restored).mT)
+        path = vecdot(residual, residual)[..., None] + restored
+        peak = abs(residual).max(axis=-1, keepdims=True) ** 2
+        return Pooled(xp.concatenate([path, peak], axis=-1).mT)
 
     most = max(_BLOCK_ELEMENTS // (loadings.shape[-1] * fit.resample.number.size), 16)
-    path = over_last_axis(of_rows, tuple(fit.resample.held), most).kept
-    return path * x.columns.largest_rms[..., None] ** 2
+    found = over_last_axis(of_rows, tuple(fit.resample.held), most).kept
+    found = found * x.columns.largest_rms[..., None] ** 2
+    return found[..., :-1, :], found[..., -1, :]

@@ -149,6 +149,14 @@ def test_gross_outliers_are_named_and_set_no_limits():
     assert_close(monitor.predict(spoilt), jaxpls.fit(spoilt, y, 6).predict(spoilt))
 
 
+def test_gross_outliers_that_are_alike_are_all_named():
+    for seed in range(8):
+        x, y = latent_data(50, 200, 1, seed, noise=0.5)
+        x[[3, 11, 27], 50] += 300
+        y[8] += 10 * y.std()
+        assert jaxpls.calibrate(x, y, 4).outliers.tolist() == [3, 8, 11, 27]
+
+
 def test_a_second_grade_is_no_outlier():
     x = X + 100 * (np.arange(40) < 8)[:, None]
     assert jaxpls.calibrate(x, Y, 3).outliers.size == 0

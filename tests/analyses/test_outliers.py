@@ -37,6 +37,13 @@ def test_three_spikes_and_a_wrong_reference_value_are_all_found(columns, size, s
     assert found.flagged.sum() <= 5
 
 
+def test_spikes_in_one_column_of_noisy_data_do_not_hide_behind_its_scale():
+    for seed in range(3):
+        x, y = latent_data(60, 200, 1, seed, noise=0.5)
+        x[SPIKED, 50] += 300
+        assert find_outliers(x, y, 4).spe_flagged[SPIKED].all()
+
+
 def test_under_one_clean_row_in_50_is_flagged():
     sets = [data for seed in range(15) for data in (spectra(seed), latent_data(60, seed=seed))]
     assert np.mean([find_outliers(x, y, 6).flagged for x, y in sets]) < 1 / 50
