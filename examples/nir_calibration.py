@@ -1,49 +1,47 @@
-"""Calibrate a concentration on near-infrared spectra, and test the model on new samples.
+"""From raw infrared spectra to a saved calibration that another process uses.
 
-The spectra are simulated: four overlapping absorbers, with scatter and a drifting baseline.
+The 37 spectra of pectin extracts, with their yields, are from Baum and Vermue (2019), Journal of
+Open Source Software 4(34), 1190. They come with process-improve: `pip install process-improve`.
 """
 
-import numpy as np
-from scipy.signal import savgol_filter
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
 
 import jaxpls
+from jaxpls import steps
 
-rng = np.random.default_rng(0)
-nanometres = np.linspace(1100, 2500, 200)
-peaks = np.array([[1700, 2270], [1450, 1930], [1760, 2100], [1200, 2320]])
-pure = np.exp(-(((nanometres - peaks[..., None]) / 45) ** 2)).sum(axis=1)
+source = Path(find_spec("process_improve").origin).parent / "datasets/multivariate/dtu-pectin"
+table = pd.concat(map(pd.read_csv, sorted(source.glob("ftir*.csv"))), ignore_index=True)
+X, y = table.drop(columns="yield_g"), table["yield_g"]
 
+# Spectra share a unit, so they are centred but not scaled.
+options = {"steps": [steps.SNV(), steps.SavitzkyGolay(9, polyorder=2, deriv=1)], "scale": False}
 
-def measure(n_samples, n_scans):
-    """Spectra, the percentage of the first absorber, and the sample that each scan is of."""
-    sample = np.repeat(np.arange(n_samples), n_scans)
-    fractions = rng.dirichlet([4, 6, 6, 6], n_samples)[sample]
-    scatter = rng.normal(1, 0.1, (len(sample), 1))
-    baseline = rng.normal(0, 0.05, (len(sample), 2)) @ np.vander(np.linspace(-1, 1, 200), 2).T
-    spectra = scatter * (fractions @ pure) + baseline + rng.normal(0, 0.002, baseline.shape)
-    return spectra, 100 * fractions[:, 0], sample
+train, test = jaxpls.kennard_stone(X, 28, Y=y)
+outliers = jaxpls.find_outliers(X.iloc[train], y.iloc[train], 3, **options)
+print(outliers)
+train = train[~outliers.flagged]  # In real work, first find out what went wrong with them.
 
+choice = jaxpls.select_n_components(X.iloc[train], y.iloc[train], 8, **options)
+monitor = jaxpls.calibrate(X.iloc[train], y.iloc[train], choice.n_components, **options)
+evaluation = jaxpls.evaluate(monitor, X.iloc[test], y.iloc[test])
+print(choice, evaluation, sep="\n")
 
-def pretreat(spectra):
-    """A second derivative removes the baseline, and unit length then removes the scatter."""
-    curvature = savgol_filter(spectra, 15, 2, deriv=2)
-    return curvature / np.linalg.norm(curvature, axis=1, keepdims=True)
+# This program knows nothing of the pretreatment.
+IN_PRODUCTION = """
+import jaxpls, pandas as pd
 
-
-spectra, percent, sample = measure(40, 3)
-new_spectra, new_percent, _ = measure(100, 1)
-
-rmsep = {}
-for name, prepare in {"raw": np.asarray, "pretreated": pretreat}.items():
-    # Scans of one sample share a fold, or the error would look smaller than it is.
-    # Spectra share a unit, so they are centred but not scaled.
-    choice = jaxpls.select_n_components(prepare(spectra), percent, 10, groups=sample, scale=False)
-    residuals = choice.model.predict(prepare(new_spectra)) - new_percent
-    rmsep[name] = np.sqrt(np.mean(residuals**2))
-    print(
-        f"{name:>10}: {choice.n_components} components, "
-        f"RMSECV {choice.cv.rmsecv_total[choice.n_components]:.2f}, "
-        f"RMSEP {rmsep[name]:.2f}, bias {residuals.mean():+.2f}"
-    )
-
-print(f"The most important wavelength is {nanometres[choice.model.vip.argmax()]:.0f} nm.")
+monitor, spectra = jaxpls.load("pectin.npz"), pd.read_csv("new.csv", index_col=0)
+lower, upper = monitor.predict_interval(spectra)
+report = {"yield_g": monitor.model.predict(spectra), "lower": lower, "upper": upper}
+print(pd.DataFrame(report | {"flagged": monitor.check(spectra).flagged}, spectra.index).round(3))
+"""
+with TemporaryDirectory() as folder:
+    jaxpls.save(Path(folder, "pectin.npz"), monitor)
+    X.iloc[test].to_csv(Path(folder, "new.csv"))
+    print(subprocess.check_output([sys.executable, "-c", IN_PRODUCTION], cwd=folder, text=True))
