@@ -10,7 +10,9 @@ from pathlib import Path
 import jaxpls
 
 PAGE = Path(__file__).with_name("api.md")
-MODULES = jaxpls, jaxpls.kernels, jaxpls.plot, jaxpls.sklearn
+MODULES = jaxpls, jaxpls.steps, jaxpls.selectors, jaxpls.kernels, jaxpls.plot, jaxpls.sklearn
+HOOKED = jaxpls.Method, jaxpls.steps.Step, jaxpls.selectors.Selector
+"""Base classes whose hooks are listed once, and not for each subclass."""
 
 
 def signature(function) -> str:
@@ -36,7 +38,7 @@ def members(kind: type) -> dict[str, str]:
     """The public fields, properties and methods that the project's own classes define."""
     found = {}
     for base in reversed(kind.__mro__):
-        is_engine = base is not kind and base is jaxpls.Method
+        is_engine = base is not kind and base in HOOKED
         if not base.__module__.startswith("jaxpls") or is_engine:
             continue
         for node, following in itertools.pairwise([*parse(base).body, None]):
@@ -45,7 +47,7 @@ def members(kind: type) -> dict[str, str]:
                 found[node.target.id] = ("", note)
             elif isinstance(node, ast.FunctionDef) and (note := ast.get_docstring(node)):
                 member = getattr(base, node.name)
-                is_hook = issubclass(kind, jaxpls.Method) and kind is not jaxpls.Method
+                is_hook = issubclass(kind, HOOKED) and kind not in HOOKED
                 if not is_hook:
                     found[node.name] = (signature(member) if callable(member) else "", note)
     return {

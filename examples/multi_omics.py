@@ -12,8 +12,8 @@ from jaxpls import steps
 rng = np.random.default_rng(0)
 diet = np.repeat(["control", "fish", "sunflower"], 20)
 log_genes, log_lipids = rng.normal(size=(60, 500)), rng.normal(size=(60, 20))
-log_genes[diet == "fish", :10] += 2
-log_lipids[diet == "sunflower", :4] += 2
+log_genes[diet == "fish", :10] += 3
+log_lipids[diet == "sunflower", :4] += 3
 dilution = rng.uniform(0.3, 3, (60, 1))
 X = {
     "genes": pd.DataFrame(np.exp(log_genes)).add_prefix("gene_"),
@@ -23,7 +23,7 @@ X = {
 choice = jaxpls.select_classifier(
     X,
     diet,
-    3,
+    4,
     steps={"genes": [steps.Log()], "lipids": [steps.PQN(), steps.Log()]},
     method=jaxpls.Sparse({"genes": 10, "lipids": 4}),
     # The counts already keep the larger block from taking over.

@@ -12,10 +12,12 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from .devices import host_cores
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-N_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+N_CORES = host_cores()
 
 _is_worker = ContextVar("is_worker", default=False)
 

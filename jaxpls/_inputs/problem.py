@@ -19,7 +19,7 @@ from .._routes.resample import Resample, stack_of, training_counts
 from ..steps import Keep
 from ..steps._similarities import Similarities
 from .blocks import Blocks, read_x, with_block_weights
-from .checks import read_count, require_finite, require_memory, require_same_rows
+from .checks import all_finite, read_count, require_finite, require_memory, require_same_rows
 from .holes import may_have_holes, require_no_empty, require_targets_in_training
 from .options import (
     FitOptions,
@@ -222,7 +222,9 @@ def read_problem(X: Any, Y: Any, options: Options, random_state: Any = None) -> 
         else:
             has_holes = False
             # No route trusts a fit on NaN or infinity, so X is searched only then.
-            require_finite(y, MISSING_ADVICE)
+            if not is_traced(y.values) and not all_finite(y.values):
+                require_no_empty(x, 0)  # A blank line is not Y's fault.
+                require_finite(y, MISSING_ADVICE)
         if isinstance(method, Kernel):
             pretreated = pretreated or pretreat(x, (), sample_weight)
             pretreated = _as_similarities(pretreated, method, fit_options, feature_weight)

@@ -304,6 +304,14 @@ class PLSModel(Reportable, FittedModel):
 
         return self._read_x(compute, self._first(n_components), X, row_axis, skips)
 
+    def _unread(self, X: Any) -> set[str]:
+        """The columns that a data frame can do without."""
+        names, weight = self.names.x, self.estimates.x.weight
+        if names is None or type(X) is np.ndarray or self.chain or is_traced(weight):
+            return unread_columns(self.chain, names)
+        is_read = np.asarray(weight).reshape(-1, len(names)).any(axis=0)
+        return {names[j] for j in np.flatnonzero(~is_read)}
+
     def _read_x(
         self,
         compute: Callable,
@@ -318,7 +326,7 @@ class PLSModel(Reportable, FittedModel):
         if self.blocks is not None and isinstance(X, Mapping):
             table = read_new_blocks(X, self.blocks, names)
         else:
-            table = read_table("X", X, names, unread_columns(self.chain, names))
+            table = read_table("X", X, names, self._unread(X))
         if self.chain is None:
             return apply_to_rows(compute, model, table, width, names, row_axis, allow_holes)
         steps = self.chain.steps if steps is None else steps

@@ -123,3 +123,9 @@ def test_a_file_read_with_the_wrong_separator_is_told_so():
         jaxpls.fit(table, [1, 2, 4], 1)
     with pytest.raises(ValueError, match="separator is ';'"):
         jaxpls.fit(frame(["a", "b"]), Y, 1).predict(table)
+
+
+def test_new_rows_can_do_without_the_columns_that_have_no_weight():
+    table = frame(list("abcd"))
+    model = jaxpls.fit(table, Y, 2, feature_weight=[1, 0, 1, 0])
+    assert_close(model.predict(table[["c", "a"]]), model.predict(table))

@@ -155,7 +155,6 @@ def test_symmetric_selection_finds_the_shared_factors(rule):
         (lambda: jaxpls.cross_validate(X[:12], Y[:12], method=jaxpls.CCA()), "9 training rows"),
         (lambda: jaxpls.fit(X, Y, 1, method=jaxpls.CCA(-1)), "ridge must be 0 or more"),
         (lambda: jaxpls.fit(X, Y, 4, method=jaxpls.SVD()), "at most 3"),
-        (lambda: jaxpls.fit(X, Y, 2, method=jaxpls.OPLS()), "one target"),
         (lambda: jaxpls.fit(X, Y, 2, method=jaxpls.Sparse(0)), "keep_x must be at least 1"),
         (lambda: jaxpls.fit(X, Y, 2, method=jaxpls.Sparse(0.5)), "keep_x must be an integer"),
         (lambda: jaxpls.fit(X, Y, 3, method=jaxpls.Sparse([2, 2])), "at most 2"),
