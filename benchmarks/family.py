@@ -111,10 +111,15 @@ def _rows(tiny: bool) -> list[tuple[str, Shape, Callable, str, Callable]]:
             for other, prepare in others.items():
                 rows.append((f"CV with {name}", shape, ours, other, partial(prepare, shape, name)))
         ours = partial(_cross_validate, shape, partial(_with_blocks, shape.p))
-        rows.append(("CV with blocks", shape, ours, "plain CV", partial(_cross_validate, shape, dict)))
+        rows.append(
+            ("CV with blocks", shape, ours, "plain CV", partial(_cross_validate, shape, dict))
+        )
     shape, k = (Shape(40, 30, 1, 2), 10) if tiny else (Shape(4000, 300, 1, 10), 100)
     label = f"Local, {k} neighbours, a quarter of the rows new"
-    return [*rows, (label, shape, partial(_local, shape, k), "ikpls", partial(_ikpls_local, shape, k))]
+    return [
+        *rows,
+        (label, shape, partial(_local, shape, k), "ikpls", partial(_ikpls_local, shape, k)),
+    ]
 
 
 def _afresh(prepare: Callable, folder: Path) -> Timing:

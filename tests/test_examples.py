@@ -23,7 +23,7 @@ CLAIMS = {
     "cheddar": lambda v: v["count"] == 1 and v["model"].x_names == ["Acetic", "H2S", "Lactic"],
     "learn_filter": lambda v: v["rmsep"]["learnt filter"] < v["rmsep"]["no filter"] / 2,
     "many_models": lambda v: v["coef"].shape == (2000, 6) and v["r2"].argmin() == 123,
-    "multi_omics": lambda v: all(int(name.split("_")[1]) < 10 for name in v["important"].index),
+    "multi_omics": lambda v: v["model"].block_importance.max(axis=1).min() > 0.5,
     "nir_calibration": lambda v: v["evaluation"].r2.min() > 0.8,
     "plsda_permutation": lambda v: v["p_values"]["true"] < 0.01 < v["p_values"]["random"],
     "sweep": lambda v: v["grid"][v["ranking"][0]][2] == (40, 60),

@@ -16,6 +16,7 @@ from .._inputs.options import Options
 from .._inputs.problem import Problem, read_problem
 from .._inputs.schemes import read_bands
 from .._inputs.tables import Names
+from .._pls.kernel import Kernel
 from .._pls.robust import Robust
 from .._resampling.bands import Bands, as_bands
 from .._resampling.masks import as_masks
@@ -23,6 +24,7 @@ from .._results.capped import with_capped_errors
 from .._results.cv_result import CVResult
 from .._results.distances import summarise_x_press
 from .._results.held_out import HeldOut, join_bands, summarise_held_out
+from .._results.meaning import no_meaning
 from .._results.metrics import explained
 from .._routes.resample import Resample, Rows
 from .fit import warn_unless_converged
@@ -123,6 +125,8 @@ def _hold_out(problem: Problem, bands: Bands, count: int) -> tuple[HeldOut, Rows
 
 def _held_out_r2x(problem: Problem, bands: Bands, count: int) -> Float[AnyArray, " counts"]:
     """The share of held-out, preprocessed X that 0, 1, 2, ... components describe."""
+    if isinstance(problem.options.method, Kernel):
+        raise ValueError(no_meaning(problem.options.method, "r2x"))
     each = (problem.run(summarise_x_press, count, Detail.VECTORS, s) for s in bands.stacks)
     press = reduce(add, (part.sum(axis=0) for part in each))
     return explained(press[: count + 1], press[0])

@@ -7,7 +7,15 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int
 
-from .._backend.arrays import AnyArray, matmul, namespace, safe_divide, safe_sqrt, stop_gradient
+from .._backend.arrays import (
+    AnyArray,
+    matmul,
+    namespace,
+    safe_divide,
+    safe_sqrt,
+    stop_gradient,
+    vecdot,
+)
 from .._backend.chunks import vectorize
 from .._backend.loops import repeat_while
 from .._backend.medians import weighted_median
@@ -22,8 +30,7 @@ from .refits import Refit, refit, training_on
 _BENDS = 1.6448536269514722, 1.959963984540054, 3.090232306167813
 # Raw columns are correlated, so a row's distance in all of them varies like that in a few.
 _RAW_DEGREES_OF_FREEDOM = 3
-_SMALLEST_MOVE = 1e-3
-_ROUNDS_PER_HALVING = 8  # Weights can cycle. With ever shorter steps they always settle.
+_SMALLEST_MOVE, _MOST_ROUNDS = 5e-3, 30
 
 
 class Robust(Method):
@@ -89,23 +96,22 @@ class _Sample(NamedTuple):
         y_original = self.y.in_original_units(self.y.values) + self.y.shift
 
         def advance(state: tuple) -> tuple:
-            weights, is_moving, rounds = state
+            weights, last_move, step, rounds = state
             fit = self.fit(weights, counts, capacity)
             residuals = y_original - fit.y_mean[..., None, :] - matmul(fit.scores.mT, fit.slopes)
             wanted = self._weights_for(residuals.mT) * self._weights_for(fit.scores)
-            step = xp.asarray(0.5 ** (rounds // _ROUNDS_PER_HALVING), weights.dtype)
-            move = (wanted - weights) * step * is_moving[..., None]
-            return (
-                weights + move,
-                abs(move * (self.shares > 0)).max(-1) > _SMALLEST_MOVE,
-                rounds + 1,
-            )
+            move = (wanted - weights) * (self.shares > 0)
+            # Weights can cycle. Shorter steps end between the turns.
+            step = xp.where(vecdot(move, last_move) < 0, step / 2, step)
+            goes_on = (abs(move).max(axis=-1) * step > _SMALLEST_MOVE) & (rounds < _MOST_ROUNDS)
+            return weights + move * step[..., None], move, step * goes_on, rounds + 1
 
         column_weight = self.scalings[0].weight
         x = x if column_weight is None else x * (column_weight != 0)[:, None]
         start = self._weights_for(x, _RAW_DEGREES_OF_FREEDOM) * self._weights_for(y)
-        state = xp.broadcast_to(start, (*counts.shape, len(start))), xp.ones(counts.shape, bool), 0
-        return repeat_while(xp, lambda state: state[1].any(), advance, state)[0]
+        start = xp.broadcast_to(start, (*counts.shape, len(start)))
+        state = start, 0 * start, xp.ones(counts.shape, start.dtype), 1
+        return repeat_while(xp, lambda state: state[2].any(), advance, state)[0]
 
     def _weights_for(self, values: Float[AnyArray, "... k n"], most: float = np.inf) -> AnyArray:
         """By each row's distance from the medians, in as many dimensions as vary."""
