@@ -110,10 +110,9 @@ def _rows(tiny: bool) -> list[tuple[str, Shape, Callable, str, Callable]]:
             others = {"ikpls": _ikpls_with_steps, "plain CV + one pass": _steps_then_plain}
             for other, prepare in others.items():
                 rows.append((f"CV with {name}", shape, ours, other, partial(prepare, shape, name)))
+        plain = partial(_cross_validate, shape, dict)
         ours = partial(_cross_validate, shape, partial(_with_blocks, shape.p))
-        rows.append(
-            ("CV with blocks", shape, ours, "plain CV", partial(_cross_validate, shape, dict))
-        )
+        rows.append(("CV with blocks", shape, ours, "plain CV", plain))
     shape, k = (Shape(40, 30, 1, 2), 10) if tiny else (Shape(4000, 300, 1, 10), 100)
     label = f"Local, {k} neighbours, a quarter of the rows new"
     return [

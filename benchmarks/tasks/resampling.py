@@ -135,7 +135,8 @@ def _orders(n: int, count: int) -> np.ndarray:
 def _permutation_test(shape: Shape, count: int, interface: str, X: Any, Y: Any) -> Call:
     import jaxpls
 
-    test = partial(jaxpls.permutation_test, cv=N_FOLDS, permutations=_orders(shape.n, count))
+    orders = _orders(shape.n, count)  # The peers find no R2 either.
+    test = partial(jaxpls.permutation_test, cv=N_FOLDS, permutations=orders, with_r2=False)
     return through(interface, lambda X, Y: test(X, Y, shape.components).null, X, Y)
 
 

@@ -46,7 +46,7 @@ class StreamSteps:
 
     def _pretreated(self, batches: Iterator[Batch]) -> Iterator[tuple]:
         for x, y, weight, layout in batches:
-            x = x._replace(values=np.asarray(x.values, np.float64))
+            x = x._replace(values=np.asarray(x.values, layout.input_type))
             if not len(weight):
                 continue
             if self.first is None:

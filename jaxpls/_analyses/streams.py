@@ -139,7 +139,7 @@ def _problem_of(parts: Sequence[Moments], options: Options) -> Problem:
     _check_options(options)
     if listed_steps(options):
         raise ValueError("Steps need the rows, which moments do not keep. Use fit_batches.")
-    scatters, (p, q, names, y_is_vector) = (
+    scatters, (p, q, names, y_is_vector, _) = (
         [in_float64(part.scatter) for part in parts],
         parts[0].layout,
     )
@@ -159,7 +159,7 @@ def _problem_of(parts: Sequence[Moments], options: Options) -> Problem:
     counts, weights = (xp.repeat(part / n_stand_ins, n_stand_ins) for part in (counts, weights))
     x, y = Table("X", rows[:, :p], names.x), Table("Y", rows[:, p:], names.y)
     problem = read_problem(x, y, options)
-    stand_ins = StandIns(counts, mean[:p], mean[p:])
+    stand_ins = StandIns(counts, mean[:p], mean[p:], min(part.layout.input_type for part in parts))
     return replace(problem, y_is_vector=y_is_vector, sample_weight=weights, stand_ins=stand_ins)
 
 

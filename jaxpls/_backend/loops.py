@@ -36,7 +36,7 @@ def repeat_while(
         while np.count_nonzero(goes_on(state)):
             state = step(state)
         return state
-    return jax.lax.while_loop(goes_on, step, _typed_like(state, step))
+    return jax.lax.while_loop(lambda state: jnp.any(goes_on(state)), step, _typed_like(state, step))
 
 
 def is_last(index: Index, count: int) -> bool:

@@ -42,10 +42,11 @@ class Workload(NamedTuple):
     """Whether each resample learns the steps again."""
     only_rescales: bool = False
     crosses_rows: bool = False
+    input_type: str | None = None
     is_traced: bool = False
     has_split_rows: bool = False
     has_safe_anchors: bool = False
-    """Whether every training set has two of the three anchors, and weights of one size."""
+    """Whether every training set has two of the three anchors, and keeps half the digits."""
 
     @property
     def n_fits(self) -> int:

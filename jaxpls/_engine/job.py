@@ -86,3 +86,5 @@ class Job(NamedTuple):
     require_valid: Callable[[], None] = lambda: None
     """Raises if bad data is why a fit is not trusted."""
     learning: Learning | None = None
+    input_type: str | None = None
+    """The type that the data was rounded to, if X has been widened since."""

@@ -159,7 +159,10 @@ def _sized(
 def _common(work: Workload, machine: Machine) -> dict[str, Any]:
     # A block of split rows would lie on one device.
     block = 2**62 if work.has_split_rows else machine.block_elements
-    return {"input_eps": limits(work.dtype)[0], "block_elements": block}
+    return {
+        "input_eps": limits(np.dtype(work.input_type or work.dtype))[0],
+        "block_elements": block,
+    }
 
 
 def _refresh_ratio(work: Workload, machine: Machine) -> float | None:

@@ -3,13 +3,11 @@
 import numpy as np
 from jaxtyping import Bool, Int
 
-from .._backend.arrays import is_traced, known_or_ones
+from .._backend.arrays import is_traced, known_or_ones, limits
 from .._routes.resample import Resample, Rows, n_covering
 from .costs import Workload
 from .job import Job
 
-# Past this ratio of weights, a training set's mean may lie far from any typical row.
-_MOST_UNEVEN_WEIGHTS = 100
 _ANCHOR_TRIES = 20
 
 
@@ -36,6 +34,7 @@ def describe(
         calls_lapack=method.calls_lapack,
         needs_rows=method.needs_rows,
         refits=method.refits,
+        input_type=job.input_type,
         is_traced=traced,
         has_split_rows=has_split_rows,
     )
@@ -47,7 +46,8 @@ def describe(
         return work._replace(relearns=True, only_rescales=only_rescales), anchors
     if traced and not (work.reweights_rows or work.reorders_y or is_traced(job.weight, left_out)):
         weight = known_or_ones(job.weight)[weighted]
-        is_even = weight.max() <= _MOST_UNEVEN_WEIGHTS * weight.min()
+        # A value that only two anchors have cancels by up to the inverse of a row's share.
+        is_even = weight.sum() <= limits(work.dtype)[0] ** -0.5 * weight.min()
         if is_even and (safe := _safe_anchors(left_out, weighted, n)) is not None:
             return work._replace(has_safe_anchors=True), safe
     return work, anchors

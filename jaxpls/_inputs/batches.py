@@ -9,7 +9,7 @@ from jaxtyping import Float
 from .._backend.arrays import is_traced
 from .checks import read_count, require_finite, require_memory, require_same_rows
 from .options import non_negative, read_vector
-from .placement import Mode
+from .placement import Mode, float_type
 from .problem import as_matrix
 from .tables import Names, Table, as_rows, read_table
 
@@ -25,6 +25,8 @@ class Layout(NamedTuple):
     q: int
     names: Names
     y_is_vector: bool
+    input_type: str
+    """The coarsest float type of any batch."""
 
 
 class Batch(NamedTuple):
@@ -98,7 +100,8 @@ def read_batch(
             sample_weight = None if sample_weight is None else np.ravel(sample_weight)
         x, y = as_matrix(x), as_matrix(y)
     require_same_rows(x, y)
-    found = Layout(x.values.shape[1], y.values.shape[1], Names(x.columns, y.columns), y_is_vector)
+    names, input_type = Names(x.columns, y.columns), float_type(Mode.HOST, x, y).name
+    found = Layout(x.values.shape[1], y.values.shape[1], names, y_is_vector, input_type)
     if layout is None:
         width = found.p + found.q
         advice = "Use fewer columns, or jaxpls.fit, whose memory does not grow with their square."
@@ -119,7 +122,7 @@ def common_layout(earlier: Layout, later: Layout, source: str) -> Layout:
                 f"{name}{source} has {width} column(s), but the earlier rows have {expected}."
             )
     names = Names(earlier.names.x or later.names.x, earlier.names.y or later.names.y)
-    return earlier._replace(names=names)
+    return earlier._replace(names=names, input_type=min(earlier.input_type, later.input_type))
 
 
 def _read_weight(name: str, data: Any, x: Table) -> Float[np.ndarray, " n"]:

@@ -115,7 +115,7 @@ def _read_classes(labels: Any, x: Table) -> tuple[Classes, Int[np.ndarray, " n"]
         raise TypeError("labels set the number of classes and the folds, so they cannot be traced.")
     if x.values.ndim == 0:
         raise ValueError("X must have rows and columns, not shape ().")
-    distinct, codes = read_labels("labels", _with_none_for_na(labels), x)
+    distinct, codes = read_labels("labels", labels, x)
     n, n_classes = len(codes), len(distinct)
     is_blank = np.array([isinstance(v, str) and v.strip() in _BLANKS for v in distinct], bool)
     if is_blank.any():
@@ -131,17 +131,6 @@ def _read_classes(labels: Any, x: Table) -> tuple[Classes, Int[np.ndarray, " n"]
     require_memory(24.0 * n * n_classes, f"Indicators of {n_classes} classes", "Merge classes.")
     dtype = labels.dtype if isinstance(labels, np.ndarray) else distinct.dtype
     return Classes(tuple(distinct.tolist()), "T" if dtype.kind == "T" else dtype.str), codes
-
-
-def _with_none_for_na(labels: Any) -> Any:
-    """Outside a series, pandas's NA is known by `NA == NA` being NA, which has no truth value."""
-    is_objects = type(labels) is np.ndarray and labels.dtype == object and labels.ndim == 1
-    if not (is_objects or isinstance(labels, list | tuple)):
-        return labels
-    is_na = [not isinstance(cell, bool | np.bool_) and (cell == cell) is cell for cell in labels]
-    return (
-        [None if na else c for c, na in zip(labels, is_na, strict=True)] if any(is_na) else labels
-    )
 
 
 def _require_two_weighted_classes(

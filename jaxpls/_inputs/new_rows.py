@@ -7,10 +7,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import PyTree
 
 from .._backend.arrays import AnyArray, is_concrete_jax, is_traced
 from .._backend.devices import is_on_cpu
-from .._results.fitted import Estimates
 from .checks import all_finite, require_finite
 from .holes import may_have_holes, require_no_empty
 from .placement import Mode, mode_of
@@ -20,8 +20,8 @@ _MISSING_ADVICE = 'Pass missing="skip" to use the observed cells.'
 
 
 def apply_to_rows(
-    compute: Callable[[Estimates, AnyArray], AnyArray],
-    model: Estimates,
+    compute: Callable[[PyTree, AnyArray], AnyArray],
+    model: PyTree,
     table: Table,
     width: int,
     columns: tuple[str, ...] | None,
@@ -56,7 +56,7 @@ def apply_to_rows(
     return np.array(result) if mode is Mode.HOST and is_concrete_jax(result) else result
 
 
-def _as_floats(rows: AnyArray, model: Estimates, in_numpy: bool) -> AnyArray:
+def _as_floats(rows: AnyArray, model: PyTree, in_numpy: bool) -> AnyArray:
     if in_numpy:
         is_wide = rows.dtype.kind == "f" and rows.dtype.itemsize > 4
         return rows.astype(np.float64 if is_wide else model.x.mean.dtype, copy=False)

@@ -50,6 +50,8 @@ class StandIns(NamedTuple):
     x_origin: Float[AnyArray, " p"]
     """What has been subtracted from X."""
     y_origin: Float[AnyArray, " q"]
+    input_type: str
+    """That of the rows themselves, which sets their rounding."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,7 @@ class Problem:
             scale = False
             if any(r and r.column_weight is not None for r in (resamples, crossed_with)):
                 raise ValueError(_NO_COLUMNS)
-        counts, x_origin, y_origin = self.stand_ins or (None, None, None)
+        counts, x_origin, y_origin, input_type = self.stand_ins or (None, None, None, None)
         scalings = (
             Scaling(center, scale, self.feature_weight, x_origin),
             Scaling(center, scale_y, None, y_origin),
@@ -120,6 +122,7 @@ class Problem:
             self.backend,
             self.require_finite_x,
             self.pretreated and self.pretreated.learning,
+            input_type,
         )
         return run(job, self.mode is Mode.TRACED, returns_numpy=not self.mode.follows_jax)
 

@@ -140,10 +140,21 @@ def _label_column(data: Any) -> tuple[Shaped[np.ndarray, " n"], Any, Bool[np.nda
         # Comparing with a null would raise, and polars does not count NaN as one.
         return labels, nw.maybe_get_index(column), is_null if is_null.any() else labels != labels
 
-    labels = _label_array(data)
+    labels = _label_array(_with_none_for_na(data))
     labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
     is_none = labels == np.array(None) if labels.dtype == object else False
     return labels, None, (labels != labels) | is_none
+
+
+def _with_none_for_na(labels: Any) -> Any:
+    """Outside a series, pandas's NA is known by `NA == NA` being NA, which has no truth value."""
+    is_objects = type(labels) is np.ndarray and labels.dtype == object and labels.ndim == 1
+    if not (is_objects or isinstance(labels, list | tuple)):
+        return labels
+    is_na = [not isinstance(cell, bool | np.bool_) and (cell == cell) is cell for cell in labels]
+    return (
+        [None if na else c for c, na in zip(labels, is_na, strict=True)] if any(is_na) else labels
+    )
 
 
 def _label_array(data: Any) -> np.ndarray:

@@ -111,7 +111,7 @@ class _Sample(NamedTuple):
         start = self._weights_for(x, _RAW_DEGREES_OF_FREEDOM) * self._weights_for(y)
         start = xp.broadcast_to(start, (*counts.shape, len(start)))
         state = start, 0 * start, xp.ones(counts.shape, start.dtype), 1
-        return repeat_while(xp, lambda state: state[2].any(), advance, state)[0]
+        return repeat_while(xp, lambda state: state[2] > 0, advance, state)[0]
 
     def _weights_for(self, values: Float[AnyArray, "... k n"], most: float = np.inf) -> AnyArray:
         """By each row's distance from the medians, in as many dimensions as vary."""

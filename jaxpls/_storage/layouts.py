@@ -142,7 +142,12 @@ CONTENTS = {
             factor="factor",
         ),
         layout=Layout(
-            BatchLayout, p="n_features", q="n_targets", names=_NAMES, y_is_vector="y_is_vector"
+            BatchLayout,
+            p="n_features",
+            input_type="input_type",
+            q="n_targets",
+            names=_NAMES,
+            y_is_vector="y_is_vector",
         ),
     ),
 }

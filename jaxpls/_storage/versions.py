@@ -36,6 +36,7 @@ def _factor_moments(fields: dict[str, Json], arrays: dict[str, np.ndarray]) -> N
     def take(name: str) -> np.ndarray:
         return arrays.pop(fields.pop(name)["array"])
 
+    fields["input_type"] = "float64"
     cross = take("yx_products")
     products = np.block([[take("x_products"), cross.T], [cross, take("y_products")]])
     size = np.sqrt(products.diagonal().clip(min=0))

@@ -144,3 +144,11 @@ def test_bad_arguments_are_refused_before_the_stream_is_spent(count, options, me
 def test_data_that_cannot_give_the_model_is_refused(x, count, message):
     with pytest.raises(ValueError, match=message):
         fit_in_batches(x, Y[: len(x)], count)
+
+
+def test_a_float32_stream_ends_at_its_rank():
+    X, Y = (block.astype(np.float32) for block in latent_data(300, 4))
+    X[:, 3] = 0.3 * X[:, 0] - 1.7 * X[:, 1]
+    model = jaxpls.fit_batches([(X, Y)], 4)
+    assert model.n_effective == 3
+    assert_close(model.coef, jaxpls.fit(X, Y, 4).coef, 1e-4)

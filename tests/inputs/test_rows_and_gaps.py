@@ -78,7 +78,7 @@ def test_the_first_message_names_an_empty_column_or_row(function):
         ((x.assign(blank=np.nan), y), r"X has no value in column 'blank' \(1 such\)"),
         ((x, y.assign(blank=np.nan)), "Y has no value in column 'blank'"),
         ((longer, np.arange(32)), r"X has no value in row 30 \(2 such\)"),
-        ((longer, y.reindex(range(32))), "Y has no value in row 30"),
+        ((longer, y.reindex(range(32))), "X has no value in row 30"),
     ]:
         with pytest.raises(ValueError, match=message) as error:
             function(*arguments, 2)

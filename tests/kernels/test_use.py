@@ -47,9 +47,10 @@ def test_numpy_takes_leading_axes_and_compiles_nothing(name, leading):
             assert_close(stack[index], alone)
 
 
+@pytest.mark.parametrize("leading", [(), pytest.param((2, 3), marks=pytest.mark.slow)], ids=str)
 @pytest.mark.parametrize("name", SHAPES)
-def test_jax_arrays_give_jax_arrays_with_the_same_values(name):
-    arguments = stacked_arguments(name, ())
+def test_jax_arrays_give_jax_arrays_with_the_same_values(name, leading):
+    arguments = stacked_arguments(name, leading)
     with jax.enable_x64(True):
         results = jax.tree.leaves(getattr(kernels, name)(*jax.device_put(arguments)))
     for found, expected in zip(results, apply(name, arguments), strict=True):

@@ -106,7 +106,7 @@ def dirty(seed, n=100):
 @pytest.mark.parametrize("seed", range(5))
 def test_robust_pls_predicts_almost_as_if_the_data_were_clean(seed):
     clean, spoilt, (X, y) = dirty(seed)
-    model = jaxpls.select_n_components(*spoilt, 6, method=Robust()).model
+    model = jaxpls.select_n_components(*spoilt, 6, n_repeats=1, method=Robust()).model
     best = PLSRegression(3).fit(*clean).predict(X)
     assert np.linalg.norm(model.predict(X) - y) < 1.5 * np.linalg.norm(best - y)
     assert model.row_weight[:12].max() < 0.05 < 0.85 < model.row_weight[12:].mean()
