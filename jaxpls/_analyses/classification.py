@@ -62,7 +62,7 @@ def fit_classifier(
     count = task.problem.read_components("n_components", n_components)
     folds = read_bands(task.problem, cv, n_repeats, groups, random_state, task.codes)
     result = cross_validate_classes(task, folds, count)
-    classifier = _with_probabilities(task, fit_problem(task.problem, count), result, count)
+    classifier = with_probabilities(task, fit_problem(task.problem, count), result, count)
     return with_limits(classifier, task, folds, read_units(task.problem, groups, cv), confidence)
 
 
@@ -120,7 +120,7 @@ def select_classifier(
     folds = read_bands(task.problem, cv, n_repeats, groups, random_state, task.codes)
     result = cross_validate_classes(task, folds, max_components)
     choice = select(task.problem, folds, result, rule)
-    classifier = _with_probabilities(task, choice.model, result, choice.n_components)
+    classifier = with_probabilities(task, choice.model, result, choice.n_components)
     if not is_traced(choice.n_components):
         units = read_units(task.problem, groups, cv)
         classifier = with_limits(classifier, task, folds, units, confidence)
@@ -141,7 +141,7 @@ def cross_validate_classes(
     return ClassCVResult._of(**members, classes_=task.classes)
 
 
-def _with_probabilities(
+def with_probabilities(
     task: ClassProblem, model: PLSModel, result: ClassCVResult, count: int | AnyArray
 ) -> Classifier:
     """`model` as a classifier, with probabilities from the held-out scores at `count`."""

@@ -12,7 +12,7 @@ from jaxtyping import Float, Int
 
 from .._backend.chunks import join
 from .._backend.progress import with_progress
-from .._inputs.arguments import _is_fold_labels, read_units
+from .._inputs.arguments import is_fold_labels, read_units
 from .._inputs.schemes import is_fold_count, require_weighted_rows
 from .._resampling.folds import bands_from_pairs
 from .._results.held_out import HeldOut
@@ -107,7 +107,7 @@ def validate(
 
 def _default_folds(study: Study, scheme: Scheme, whole: Trial) -> Resample:
     """Splits that the caller chose may stand for time or for batches, so they serve outside too."""
-    if not (is_fold_count(scheme.cv) or isinstance(scheme.cv, str) or _is_fold_labels(scheme.cv)):
+    if not (is_fold_count(scheme.cv) or isinstance(scheme.cv, str) or is_fold_labels(scheme.cv)):
         return whole.folds
     n_folds = min(DEFAULT_OUTER_FOLDS, int(whole.units.max()) + 1)
     return study.read_folds(n_folds, 1, _as_groups(whole.units), scheme.random_state)

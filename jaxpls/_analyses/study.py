@@ -20,7 +20,7 @@ from .._results.class_cv_result import ClassCVResult
 from .._results.cv_result import CVResult, Selection
 from .._results.held_out import HeldOut
 from .._routes.resample import Resample
-from .classification import _with_probabilities, cross_validate_classes, with_limits
+from .classification import cross_validate_classes, with_limits, with_probabilities
 from .cross_validation import cross_validate_problem
 from .selection import require_rule, select
 
@@ -88,7 +88,7 @@ class Study(NamedTuple):
         choice = select(self.problem, trial.folds, result, rule, random_state, trial.units)
         if self.classes is None or not isinstance(result, ClassCVResult):
             return choice
-        model = _with_probabilities(self.classes, choice.model, result, choice.n_components)
+        model = with_probabilities(self.classes, choice.model, result, choice.n_components)
         return replace(choice, model=with_limits(model, self.classes, trial.folds, trial.units))
 
 

@@ -14,7 +14,7 @@ from .._inputs.problem import Problem
 from .._pls.kernel import Kernel
 from .._pls.robust import Robust
 from .._pls.sparse import Sparse
-from .._results.rules import RuleName, _first_lowest
+from .._results.rules import RuleName, first_lowest
 from .._results.search_result import Tuning
 from .._routes.resample import Resample
 from .cross_validation import DEFAULT_MAX_COMPONENTS, default_max_components
@@ -73,7 +73,7 @@ def tune(
     tables = loss_tables(candidates, read, [layout.whole, *layout.inner], is_capped)
     # Ties go to the fewer components, and then to the earlier candidate.
     best, *winners = (
-        int(_first_lowest(table.compared.T.ravel())) % candidates.size for table in tables
+        int(first_lowest(table.compared.T.ravel())) % candidates.size for table in tables
     )
 
     def winner(number: int) -> Study:

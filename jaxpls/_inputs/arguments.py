@@ -42,12 +42,12 @@ def read_units(problem: Problem, groups: Any, cv: Any = None) -> Int[np.ndarray,
         raise TypeError("groups set array shapes, so they cannot be traced.")
     if groups is not None:
         return read_labels("groups", groups, problem.x)[1]
-    if _is_fold_labels(cv):
+    if is_fold_labels(cv):
         return _units_of_labels(problem, read_labels("cv", cv, problem.x)[1])
     return np.arange(problem.shape[0])
 
 
-def _is_fold_labels(cv: Any) -> bool:
+def is_fold_labels(cv: Any) -> bool:
     if isinstance(cv, list | tuple):
         return bool(cv) and not isinstance(cv[0], tuple | list | np.ndarray)
     return bool(getattr(cv, "shape", ())) and not is_traced(cv)

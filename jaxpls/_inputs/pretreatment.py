@@ -5,7 +5,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from .._backend.arrays import AnyArray, is_traced, namespace
 from .._engine.learning import Learning
@@ -36,6 +36,15 @@ class Pretreated(NamedTuple):
         chain = Chain((*self.chain.steps, step), self.chain.n_inputs, sources)
         columns = feature_names(chain, self.raw.columns) if self.raw.columns else None
         return self._replace(table=result._replace(columns=columns), chain=chain, learning=learning)
+
+    def subset(
+        self, raw: Table, rows: Int[np.ndarray, " m"], weight: Float[AnyArray, " m"]
+    ) -> "Pretreated":
+        """For some of the rows, which are `raw`."""
+        if self.learning:
+            return pretreat(raw, self.chain.steps, weight)
+        table = Table(raw.name, self.table.values[rows], self.table.columns)
+        return self._replace(raw=raw, table=table, weight=weight)
 
     @property
     def width(self) -> int:

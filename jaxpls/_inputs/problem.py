@@ -166,7 +166,7 @@ class Problem:
         """The problem on some of the rows, each counted so many `times`."""
         x, y = (Table(t.name, t.values[rows], t.columns) for t in (self.raw, self.y))
         weight = self.sample_weight[rows] * times
-        done = self.pretreated and pretreat(x, self.pretreated.chain.steps, weight)
+        done = self.pretreated and self.pretreated.subset(x, rows, weight)
         return replace(
             self, x=done.table if done else x, y=y, sample_weight=weight, pretreated=done
         )

@@ -116,7 +116,7 @@ def read_bands(
 
 def read_labels(name: str, data: Any, x: Table) -> tuple[np.ndarray, Codes]:
     """The distinct labels in sorted order, and each row's position among them."""
-    labels, index, is_absent = _label_column(data)
+    labels, index, is_absent = label_column(data)
     if labels.ndim != 1:
         raise ValueError(f"{name} needs one label for each row, not shape {labels.shape}.")
     table = Table(name, labels, index=index)
@@ -130,7 +130,7 @@ def read_labels(name: str, data: Any, x: Table) -> tuple[np.ndarray, Codes]:
     return distinct, codes
 
 
-def _label_column(data: Any) -> tuple[Shaped[np.ndarray, " n"], Any, Bool[np.ndarray, " n"]]:
+def label_column(data: Any) -> tuple[Shaped[np.ndarray, " n"], Any, Bool[np.ndarray, " n"]]:
     """The labels, their pandas index if they have one, and which are absent."""
     column = nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
     if isinstance(column, nw.DataFrame) and column.shape[1] == 1:

@@ -124,7 +124,11 @@ def loading_vip(
     return safe_sqrt(squares * in_use.sum(axis=-1, keepdims=True, dtype=squares.dtype))
 
 
-def _rotate(x: Side) -> tuple[Float[AnyArray, "*stack a a"], ...]:
+def _rotate(
+    x: Side,
+) -> tuple[
+    Float[AnyArray, "*stack a a"], Float[AnyArray, "*stack a a"], Float[AnyArray, "*stack a"]
+]:
     """The matrices that take PLS loadings and rotations to O-PLS ones, and the new score sds.
 
     O-PLS has the weights of PLS, but deflates by the first one last. That is a QR decomposition

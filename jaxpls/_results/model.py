@@ -34,6 +34,9 @@ from .meaning import not_for_kernels
 _FRAME_AXES = {
     "coef": "xy",
     "vip": "x",
+    "vip_predictive": "x",
+    "vip_orthogonal": "x",
+    "x_explained": "xa",
     "selectivity_ratio": "xy",
     "r2x_per_column": "cx",
     "r2y_per_column": "cy",
@@ -354,9 +357,10 @@ class PLSModel(Reportable, FittedModel):
             columns += [(f"R2 {name}", formatted(r2, ".3f")) for name, r2 in per_target]
         notes = [f"Steps: {', '.join(map(repr, self.steps))}"] if self.steps else []
         if self.is_linear and self.n_effective:
-            vip, names = np.asarray(self.vip), self.feature_names
+            is_opls, names = isinstance(self.method, OPLS), self.feature_names
+            vip = np.asarray(self.vip_predictive if is_opls else self.vip)
             top = ", ".join(f"{names[j]} {vip[j]:.2f}" for j in np.argsort(-vip, stable=True)[:5])
-            notes.append(f"Highest VIP: {top}")
+            notes.append(f"Highest {'predictive ' * is_opls}VIP: {top}")
         if self.library is not None:
             notes.append("These figures are the global model's. Cross-validate the local ones.")
         if self.row_weight is not None:

@@ -49,7 +49,7 @@ class Sampling(NamedTuple):
 
 def lowest(curves: Curves, sampling: Sampling) -> Count:
     """The count with the lowest loss."""
-    return _first_lowest(curves.loss)
+    return first_lowest(curves.loss)
 
 
 def one_standard_error(curves: Curves, sampling: Sampling) -> Count:
@@ -58,7 +58,7 @@ def one_standard_error(curves: Curves, sampling: Sampling) -> Count:
     For classes it is 0 unless the lowest is clearly better than guessing.
     """
     loss, error = curves._loss_and_error()
-    best = _first_lowest(loss)
+    best = first_lowest(loss)
     chosen = (loss <= (loss + error)[best]).argmax()
     if not isinstance(curves, ClassCVResult):
         return chosen
@@ -89,7 +89,7 @@ def randomization(curves: Curves, sampling: Sampling) -> Count:
     xp, rows = namespace(losses), curves.slots.numbers
     # A row's errors in different repeats are not independent, and nor are those of a unit's rows.
     per_row = losses.sum(axis=0) if curves.held_in_order else sum_by_label(losses, rows, len(units))
-    excess = per_row - per_row[:, _first_lowest(curves.loss), None]
+    excess = per_row - per_row[:, first_lowest(curves.loss), None]
     allowance = 0.0
     if (n_labels := int(units.max()) + 1) < len(units):
         if n_units >= _FEWEST_UNITS_TO_FLIP:
@@ -129,7 +129,7 @@ def _design_effect(
     return safe_divide(of_units, variance(deviation, share)).clip(min=1)
 
 
-def _first_lowest(loss: Float[AnyArray, " counts"]) -> Count:
+def first_lowest(loss: Float[AnyArray, " counts"]) -> Count:
     root = abs(loss) ** 0.5
     return (root <= root.min() + 64 * epsilon(loss) * root[0]).argmax()
 

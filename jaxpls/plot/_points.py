@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.typing import ColorType
 
 from .._inputs.checks import require_same_rows
-from .._inputs.schemes import _label_column, read_labels
+from .._inputs.schemes import label_column, read_labels
 from .._inputs.tables import Table
 from ._drawing import AS_TYPED, colours, legend, shortened
 
@@ -39,7 +39,7 @@ def read_color(color: Any, rows: Table) -> Colouring:
         return Colouring([])
     if isinstance(color, Colouring):
         return color
-    values, index, is_missing = _label_column(color)
+    values, index, is_missing = label_column(color)
     if values.shape != (len(rows.values),):
         raise ValueError(f"color has {values.size} values, but there are {len(rows.values)} rows.")
     require_same_rows(rows, Table("color", values, index=index))

@@ -7,7 +7,7 @@ from jaxtyping import Float
 
 from .._inputs.checks import require_same_rows
 from .._inputs.coding import indicators
-from .._inputs.schemes import _label_column, read_labels
+from .._inputs.schemes import label_column, read_labels
 from .._inputs.tables import Table, read_table
 from .._results.classifier import Classifier
 from ._inputs import find, model_of
@@ -29,7 +29,7 @@ def read_targets(source: Any, Y: Any, rows: Table) -> Float[np.ndarray, "n q"]:
 
 def class_names(source: Any, Y: Any) -> list[Any] | None:
     """The classes in the order of their codes, or None if Y holds numbers to predict."""
-    labels, _, is_absent = _label_column(Y)
+    labels, _, is_absent = label_column(Y)
     if labels.ndim != 1:
         return None
     given = set(labels[~is_absent].tolist())

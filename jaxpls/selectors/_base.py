@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from .._results.model import PLSModel
-from .._results.rules import _first_lowest
+from .._results.rules import first_lowest
 
 Mask: TypeAlias = Bool[np.ndarray, " p"]
 Masks: TypeAlias = Bool[np.ndarray, "subsets p"] | Sequence[Mask]
@@ -52,13 +52,13 @@ class Search(ABC):
 
     def best_count(self, mask: Mask) -> int:
         """The component count with the lowest loss, from 1 up."""
-        return 1 + int(_first_lowest(self.loss([mask])[0, 1:]))
+        return 1 + int(first_lowest(self.loss([mask])[0, 1:]))
 
     def best(self, masks: Masks, losses: Sequence[float] | None = None) -> Mask:
         """The subset with the lowest loss. Ties go to the fewer columns."""
         order = np.argsort(np.sum(masks, axis=1), stable=True)
         loss = at_best_count(self.loss(masks)) if losses is None else np.array(losses)
-        return masks[int(order[_first_lowest(loss[order])])]
+        return masks[int(order[first_lowest(loss[order])])]
 
 
 class Selector(ABC):

@@ -8,7 +8,7 @@ from jaxtyping import Float
 
 from .._backend.progress import with_progress
 from .._results.model import PLSModel
-from .._results.rules import _first_lowest
+from .._results.rules import first_lowest
 from ._base import Mask, Search, Selector, largest, require_one_of, require_share, shrinking_sizes
 
 
@@ -34,9 +34,7 @@ class Elimination(Selector):
         sizes = shrinking_sizes(int(search.available.sum()), self.step)[1:]
         for size in with_progress(sizes, len(sizes)):
             mask, importance = path[-1], np.zeros(len(search.available))
-            importance[mask] = self._importance(
-                search.fit(mask, 1 + int(_first_lowest(curves[-1])))
-            )
+            importance[mask] = self._importance(search.fit(mask, 1 + int(first_lowest(curves[-1]))))
             path.append(largest(importance, mask, size))
             curves.append(search.loss(path[-1:])[0, 1:])
         return search.best(path, [curve.min() for curve in curves])

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._backend.progress import with_progress
 from .._inputs.checks import read_count, require_memory
-from .._results.rules import _first_lowest
+from .._results.rules import first_lowest
 from ._base import Mask, Search, Selector, at_best_count, require_one_of
 
 
@@ -43,7 +43,7 @@ class Intervals(Selector):
         n_steps = len(intervals) - 1
         for _ in with_progress(range(n_steps), n_steps):
             loss = at_best_count(search.loss_of_changes(current, intervals))
-            best = _first_lowest(loss)
+            best = first_lowest(loss)
             current, intervals = current ^ intervals[best], np.delete(intervals, best, axis=0)
             path.append(current)
             losses.append(loss[best])
