@@ -191,8 +191,10 @@ def _read_tensor(name: str, tensor: Any, library: Any) -> Table:
     if tensor.__dlpack_device__()[0] in _DLPACK_HOST_MEMORY:
         return Table(name, np.from_dlpack(tensor), export=lambda a: library.asarray(np.array(a)))
     with jax.core.eval_context(), jax.enable_x64(True):
-        # XLA reads only compact layouts, and `ravel` copies any other.
-        values = jnp.from_dlpack(tensor.ravel()).reshape(tuple(tensor.shape))
+        # XLA reads only compact buffers that start at an aligned address. A slice of rows may
+        # not, so it is copied, and `concatenate` is the copy that both libraries spell alike.
+        fresh = library.concatenate([tensor.ravel()])
+        values = jnp.from_dlpack(fresh).reshape(tuple(tensor.shape))
     return Table(name, values, export=library.from_dlpack)
 
 

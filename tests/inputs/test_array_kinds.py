@@ -6,6 +6,7 @@ import textbook
 from helpers import assert_close, latent_data, shuffled_pairs
 
 import jaxpls
+from jaxpls._inputs import tables
 
 X, Y = latent_data()
 EXPECTED = textbook.fit(X, Y, 6)
@@ -70,6 +71,16 @@ def test_torch_layouts_and_narrow_types(torch):
     x = torch.tensor(X)
     for rows in x.T.contiguous().T, x[::2], x[:1].expand(4, 8), x.bfloat16(), x.half(), x.int():
         assert_close(model.predict(rows).numpy(), model.predict(rows.double().numpy()))
+
+
+def test_a_slice_of_a_device_tensor_reaches_xla_in_a_buffer_of_its_own(monkeypatch):
+    # NumPy stands in for CuPy. On a GPU, XLA refuses a buffer that starts inside another.
+    handed, from_dlpack = [], jnp.from_dlpack
+    monkeypatch.setattr(tables, "_DLPACK_HOST_MEMORY", ())
+    monkeypatch.setattr(jnp, "from_dlpack", lambda flat: handed.append(flat) or from_dlpack(flat))
+    rows = np.ascontiguousarray(X[:, :3])[1:]
+    np.testing.assert_array_equal(tables._read_tensor("X", rows, np).values, rows)
+    assert not np.shares_memory(handed[0], rows)
 
 
 def test_a_torch_graph_is_not_dropped_silently(torch):

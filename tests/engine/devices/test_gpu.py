@@ -73,3 +73,13 @@ def test_cuda_tensors_make_the_round_trip(library, order):
         assert_close(predictions.tolist(), jaxpls.fit(X, Y, 3).predict(X[::2]))
         expected = jaxpls.cross_validate(X, Y, 3).q2
     assert_close(jaxpls.cross_validate(features, targets, 3).q2, expected)
+
+
+@pytest.mark.parametrize("library", ["torch", "cupy"])
+def test_cuda_tensors_sliced_from_the_second_row(library):
+    module = pytest.importorskip(library)
+    where = {"device": "cuda"} if library == "torch" else {}
+    features, targets = (module.asarray(a, **where) for a in (X, Y))
+    with on_cpu():
+        expected = jaxpls.fit(X[1:], Y[1:], 3).coef
+    assert_close(jaxpls.fit(features[1:], targets[1:], 3).coef, expected)  # Y is 24 bytes in.
