@@ -10,7 +10,7 @@ from .._backend.arrays import AnyArray, namespace
 from .._backend.progress import map_with_progress
 from .._inputs.arguments import read_units
 from .._inputs.checks import read_count
-from .._inputs.classes import ClassProblem, read_class_folds, read_targets
+from .._inputs.classes import ClassProblem, read_targets
 from .._inputs.options import Options
 from .._inputs.schemes import default_repeats, is_fold_count, read_bands, read_folds
 from .._results.nested_result import NestedCVResult
@@ -68,7 +68,7 @@ def nested_cross_validate(
         outer = cross_validate_problem(problem, folds, max_components)
     else:
         require_rule(rule, ("1se", "min"), "For class errors, ")
-        folds = read_class_folds(task, cv, n_repeats, groups, random_state)
+        folds = read_folds(problem, cv, n_repeats, groups, random_state, task.codes)
         outer = cross_validate_classes(task, folds, max_components)
     units = read_units(problem, groups, cv)
 

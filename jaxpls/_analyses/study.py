@@ -10,7 +10,7 @@ from jaxtyping import Float, Int, Real
 
 from .._backend.arrays import AnyArray
 from .._backend.meshes import sharding_of
-from .._inputs.classes import ClassProblem, read_class_folds, read_targets
+from .._inputs.classes import ClassProblem, read_targets
 from .._inputs.options import Options
 from .._inputs.placement import Mode
 from .._inputs.problem import Problem
@@ -60,9 +60,8 @@ class Study(NamedTuple):
         return self if trial.rows is None else self.subset(*trial.rows)
 
     def read_folds(self, cv: Any, n_repeats: Any, groups: Any, random_state: Any) -> Resample:
-        if self.classes is None:
-            return read_folds(self.problem, cv, n_repeats, groups, random_state)
-        return read_class_folds(self.classes, cv, n_repeats, groups, random_state)
+        codes = None if self.classes is None else self.classes.codes
+        return read_folds(self.problem, cv, n_repeats, groups, random_state, codes)
 
     def require_rule(self, rule: str) -> None:
         if self.classes is None:

@@ -1,4 +1,4 @@
-"""Read features and labels into a regression problem, and `cv` into its folds."""
+"""Read features and labels into a regression problem."""
 
 import re
 from dataclasses import replace
@@ -10,13 +10,12 @@ import numpy as np
 from jaxtyping import Int
 
 from .._backend.arrays import is_traced
-from .._routes.resample import Resample
 from .blocks import read_x
 from .checks import require_memory
 from .coding import Classes, balancing_weight, indicators
 from .options import Options, read_sample_weight
 from .problem import Problem, read_problem
-from .schemes import read_bands, read_labels
+from .schemes import read_labels
 from .tables import Table
 
 _BLANKS = "", "nan"  # NumPy turns a NaN among text into "nan".
@@ -93,13 +92,6 @@ def read_class_problem(
             weight = read_sample_weight(weight, problem.x, problem.dtype)
         problem = replace(problem, sample_weight=weight)
     return ClassProblem(problem, classes, codes)
-
-
-def read_class_folds(
-    task: ClassProblem, cv: Any, n_repeats: Any, groups: Any, random_state: Any
-) -> Resample:
-    """As `read_folds`, but a fold count is stratified and a splitter is shown the classes."""
-    return read_bands(task.problem, cv, n_repeats, groups, random_state, task.codes).as_one_stack()
 
 
 def _require_regression(method: Any) -> None:

@@ -72,10 +72,15 @@ def read_random_state(random_state: Any) -> np.random.RandomState:
 
 
 def read_folds(
-    problem: Problem, cv: Any, n_repeats: Any, groups: Any, random_state: Any
+    problem: Problem,
+    cv: Any,
+    n_repeats: Any,
+    groups: Any,
+    random_state: Any,
+    classes: Codes | None = None,
 ) -> Resample:
     """All the folds in one stack, each padded to the widest."""
-    bands = read_bands(problem, cv, n_repeats, groups, random_state)
+    bands = read_bands(problem, cv, n_repeats, groups, random_state, classes)
     if len(bands.stacks) > 1:
         require_memory(
             _BYTES_PER_PADDED_CELL * bands.n_padded_cells,

@@ -110,3 +110,5 @@ def test_memory_is_linear_in_the_rows(monkeypatch):
         _ = choice.cv.fold_predictions
     with pytest.raises(MemoryError, match="10001 folds of such different sizes"):
         jaxpls.nested_cross_validate(x, y, cv="loo", groups=groups)
+    with pytest.raises(MemoryError, match="10001 folds of such different sizes"):
+        jaxpls.nested_cross_validate(x, np.where(y > 0, "a", "b"), cv="loo", groups=groups)
