@@ -57,12 +57,17 @@ def find_outliers(
         own = measure_training_rows(problem, count)
         held = measure(problem, folds, count, own.n_effective)
         suspects = np.asarray(screen(problem, own, held, count, units) > 1).any(axis=1)
+        retested = suspects
         for _ in range(_MOST_ROUNDS):  # Until no row is flagged for the first time.
-            verdict = verdict_without(problem, suspects, folds, count, own.n_effective, units)
+            verdict = verdict_without(
+                problem, suspects, folds, count, own.n_effective, units, retested
+            )
             is_over = np.asarray(verdict.excess > 1)
-            if not is_over[~suspects].any():
+            if not is_over[~retested].any():
                 break
-            suspects = suspects | is_over.any(axis=1)
+            # A new SPE may be its fold's fault. Without those rows, every fit would be that fold's.
+            suspects = suspects | np.delete(is_over, 1, axis=1).any(axis=1)
+            retested = retested | is_over.any(axis=1)
 
         values = np.where(verdict.is_known, verdict.values, np.nan)
         targets = 2 if problem.y_is_vector else slice(2, None)

@@ -78,7 +78,7 @@ def screen(
         if xp is np and number and not escaped.any():
             return state
         suspects = suspects | escaped
-        verdict = verdict_without(problem, suspects, folds, count, own.n_effective, units)
+        verdict = verdict_without(problem, suspects, folds, count, own.n_effective, units, suspects)
         return suspects, verdict.excess
 
     suspects, excess = for_each(xp, 2, judge, (suspects, xp.zeros_like(held_out)))
@@ -93,18 +93,19 @@ def verdict_without(
     count: int,
     n_effective: Int[AnyArray, ""],
     units: Int[np.ndarray, " n"],
+    retested: Bool[AnyArray, " n"],
 ) -> Verdict:
     """Judge the held rows by fits in which the `suspects` have no weight.
 
-    A fold whose last component misses a factor of X gives all its rows a high SPE. So a suspect's
-    SPE is that of the fit on all the other rows, if that is lower.
+    A fold whose last component misses a factor of X gives all its rows a high SPE. So the SPE of
+    a `retested` row is that of the fit without just the suspects, if that is lower.
     """
     weight = on_host_if_known(problem.sample_weight)
     xp = namespace(suspects, weight)
     others = replace(problem, sample_weight=xp.where(suspects, 0, weight))
     held = measure(others, folds, count, n_effective)
     second = measure(others, [resubstitution(len(units))], count, n_effective).seen_spe[held.rows]
-    spe = xp.where(suspects[held.rows], xp.minimum(held.seen_spe, second), held.seen_spe)
+    spe = xp.where(retested[held.rows], xp.minimum(held.seen_spe, second), held.seen_spe)
     return _judge(problem, held._replace(seen_spe=spe), units)
 
 
@@ -155,6 +156,9 @@ def _judge(problem: Problem, measured: Measured, units: Int[np.ndarray, " n"]) -
     # T2 and SPE are judged by their roots, and residuals by their size.
     roots = values[:, :2].clip(min=0) ** (1 / _ROOT)
     centre, spread = _bulk(roots, is_known[:, :2], about_zero=False)
+    # A factor that the components miss skews SPE, so the upper side may be the wider.
+    middle, upper = (_quantile(roots, is_known[:, :2], level) for level in (0.5, 0.75))
+    spread = xp.maximum(spread, _MAD_TO_SD * (upper - middle))
     rounding = xp.stack([0 * measured.spe_rounding, stop_gradient(measured.spe_rounding)])
     spread = xp.maximum(spread, xp.maximum(_LEAST_SPREAD * centre, rounding ** (1 / _ROOT)))
     y = xp.where(is_known[:, 2:], stop_gradient(on_host_if_known(problem.y.values)), 0)
