@@ -13,8 +13,6 @@ from .._results.outliers import Outliers
 from .distances import measure, measure_training_rows, read_testing_folds
 from .screening import LEAST_UNITS, count_units, screen, verdict_without
 
-_MOST_ROUNDS = 4
-
 
 def find_outliers(
     X: Any,
@@ -56,9 +54,9 @@ def find_outliers(
     with problem.mode.computing():
         own = measure_training_rows(problem, count)
         held = measure(problem, folds, count, own.n_effective)
-        suspects = np.asarray(screen(problem, own, held, count, units) > 1).any(axis=1)
+        suspects = np.max(screen(problem, own, held, count, units), axis=1) > 1
         retested = suspects
-        for _ in range(_MOST_ROUNDS):  # Until no row is flagged for the first time.
+        while True:  # Until no row is flagged for the first time.
             verdict = verdict_without(
                 problem, suspects, folds, count, own.n_effective, units, retested
             )
