@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from .._backend.arrays import AnyArray, is_traced, namespace
+from .._backend.arrays import AnyArray, concatenate, is_traced
 from .._engine.learning import Learning
 from ..steps import Keep, Step
 from ..steps._chain import Chain, EachBlock, apply, learn
@@ -96,7 +96,7 @@ def run_steps(steps: tuple[Step, ...], table: Table) -> AnyArray:
         if isinstance(step, EachBlock):
             each = zip(step.chains, step.columns, strict=True)
             parts = [run_steps(inner.steps, _columns_of(table, columns)) for inner, columns in each]
-            table = Table(table.name, namespace(*parts).concatenate(parts, -1), None, table.index)
+            table = Table(table.name, concatenate(parts, -1), None, table.index)
         else:
             table = _checked(step, table, apply(step, table.values))
     return table.values
@@ -133,7 +133,7 @@ def _columns_of(table: Table, columns: tuple[int, ...]) -> Table:
 
 def _checked(step: Step, given: Table, values: AnyArray) -> Table:
     """The table that `step` made of `given`. It may keep holes, but not make any."""
-    name = type(step).__name__
+    name = "Kernel" if isinstance(step, Similarities) else type(step).__name__
     if values.ndim < 2 or values.shape[-2] != given.values.shape[-2]:
         raise ValueError(f"{name} must return a row for each row, not shape {values.shape}.")
     if isinstance(step, Keep):

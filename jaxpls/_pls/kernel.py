@@ -1,6 +1,6 @@
 """Kernel PLS."""
 
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from jaxtyping import ArrayLike, Float, PyTree
@@ -43,6 +43,11 @@ class Kernel(Method):
         if coef0 is not None and not (coef0.dtype.kind in "fiu" and np.all(coef0 >= 0)):
             raise ValueError(f"Kernel's coef0 must be 0 or more, not {self.coef0!r}.")
 
+    def for_data(self, y: AnyArray, blocks: dict[str, tuple[int, ...]] | None) -> Self:
+        if np.ndim(self.gamma) or np.ndim(self.coef0):  # pyright: ignore[reportArgumentType]
+            raise ValueError("Kernel takes one gamma and one coef0. To try several, use tune.")
+        return self
+
     def gamma_for(self, total_variance: Float[AnyArray, ""]) -> Float[AnyArray, ""]:
         if self.gamma is None:
             return reciprocal(2 * total_variance)
@@ -58,7 +63,8 @@ class Kernel(Method):
         if self.kind == "linear":
             return matmul(rows, others.mT)
         if self.kind == "rbf":
-            return xp.exp(squared_distances(rows, others) * -gamma)
+            # Rounding can take a squared distance below zero.
+            return xp.exp(abs(squared_distances(rows, others)) * -gamma)
         return (matmul(rows * gamma, others.mT) + xp.asarray(self.coef0, rows.dtype)) ** self.degree
 
     def choose(self, training: TrainingSet, state: State, index: Index) -> tuple[Direction, PyTree]:

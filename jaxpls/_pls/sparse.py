@@ -45,9 +45,15 @@ class Sparse(Method):
 
     def for_data(self, y: AnyArray, blocks: dict[str, tuple[int, ...]] | None) -> Self:
         if not isinstance(counts := self.keep_x, dict):
-            return replace(self, blocks=tuple(blocks.values())) if self.blocks and blocks else self
+            if not self.blocks:
+                return self
+            if len(blocks or ()) != len(self.blocks) or blocks is None:
+                raise ValueError(f"This Sparse has a keep_x for each of {len(self.blocks)} blocks.")
+            return replace(self, blocks=tuple(blocks.values()))
         if counts.keys() != (blocks or {}).keys() or blocks is None:
             raise ValueError(f"keep_x has {list(counts)}, but the blocks are {list(blocks or ())}.")
+        if any(each is None for each in counts.values()):
+            raise ValueError("keep_x needs a count for each block. Its width keeps all of a block.")
         if len({each.shape for each in counts.values()} - {()}) > 1:
             raise ValueError("keep_x must list as many components for each block.")
         xp = namespace(*counts.values())

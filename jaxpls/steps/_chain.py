@@ -51,6 +51,11 @@ class EachBlock(Step):
     def learns(self) -> bool:
         return any(chain.learns for chain in self.chains)
 
+    def for_columns(self, names: tuple[str, ...] | None, count: int) -> Self:
+        if count != (bound := sum(map(len, self.columns))):
+            raise ValueError(f"These steps are for blocks of {bound} columns in all, not {count}.")
+        return self
+
     def __repr__(self) -> str:
         return " | ".join(str(list(chain.steps)) for chain in self.chains)
 

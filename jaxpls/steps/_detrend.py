@@ -39,4 +39,6 @@ def trend(rows: Float[AnyArray, "... p"], degree: int) -> Float[AnyArray, "... p
 @lru_cache(maxsize=32)
 def _polynomials(p: int, degree: int) -> Float[np.ndarray, "p terms"]:
     """An orthonormal basis."""
+    if not degree:  # QR's is not quite constant, and would roughen a flat stretch.
+        return np.full((p, 1), p**-0.5)
     return np.linalg.qr(np.vander(np.linspace(-1, 1, p), degree + 1, increasing=True))[0]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import equinox as eqx
@@ -15,6 +16,8 @@ from ._step import Step
 def _as_tuple(columns: Any) -> tuple | slice:
     if isinstance(columns, slice):
         return columns
+    if hasattr(columns, "get_loc"):  # A pandas index holds names, even if they are integers.
+        return tuple(map(str, columns))
     return tuple(np.atleast_1d(np.asarray(columns)).tolist())
 
 
@@ -38,9 +41,8 @@ def column_numbers(
     owner: str, columns: Any, names: tuple[str, ...] | None, count: int
 ) -> tuple[int, ...]:
     """Integers are positions, and text and floats are names."""
-    given = (
-        np.arange(count)[columns] if isinstance(columns, slice) else np.array(_as_tuple(columns))
-    )
+    is_slice = isinstance(columns, slice)
+    given = _sliced(owner, columns, names, count) if is_slice else np.array(_as_tuple(columns))
     if given.ndim != 1:
         raise ValueError(f"{owner} takes a list of columns, not an array of shape {given.shape}.")
     if given.dtype == bool:
@@ -60,8 +62,27 @@ def column_numbers(
     return numbers
 
 
+def _sliced(owner: str, run: slice, names: tuple[str, ...] | None, count: int) -> np.ndarray:
+    """A slice of names includes its end, as in pandas."""
+
+    def position(end: Any, past: int) -> Any:
+        if end is None or isinstance(end, Integral):
+            return end
+        number = _by_name(owner, [str(end)], names)[0] + past
+        return number if number >= 0 else None
+
+    past = -1 if run.step and run.step < 0 else 1
+    numbers = np.arange(count)[position(run.start, 0) : position(run.stop, past) : run.step]
+    if not len(numbers):
+        advice = " Give names as text, in the order of the columns." if names else ""
+        raise ValueError(f"{owner} has {run}, which takes none of the {count} columns.{advice}")
+    return numbers
+
+
 def _by_name(owner: str, wanted: list[str], names: tuple[str, ...] | None) -> np.ndarray:
     numbers = {name: number for number, name in enumerate(names or ())}
+    if len({name.partition(":")[0] for name in numbers}) == 1:  # One table's "block:name".
+        numbers = {name.partition(":")[2]: number for name, number in numbers.items()} | numbers
     if absent := [name for name in wanted if name not in numbers]:
         cause = "is not among the columns" if names else "is a name, but the columns have none"
         raise ValueError(f"{owner} has {absent[0]!r}, which {cause}.")

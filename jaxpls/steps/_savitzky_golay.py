@@ -38,7 +38,12 @@ class SavitzkyGolay(Step):
         xp, p = namespace(rows), rows.shape[-1]
         size = _PIECE_COLUMNS if xp is np else max(_PIECE_COLUMNS, -(-p // _MOST_JAX_PIECES))
         pieces = _pieces(self.window, self.polyorder, self.deriv, p, size, rows.dtype)
-        return xp.concatenate([matmul(rows[..., read], band) for read, band in pieces], axis=-1)
+        # From differences, a flat stretch gives exact zeros. Scaling would blow rounding up.
+        rises = rows[..., 1:] - rows[..., :-1]
+        result = xp.concatenate([matmul(rises[..., read], band) for read, band in pieces], axis=-1)
+        if not self.deriv:
+            result += rows
+        return result
 
     def for_columns(self, names: tuple[str, ...] | None, count: int) -> Self:
         if self.window > count:
@@ -54,18 +59,23 @@ class SavitzkyGolay(Step):
 def _pieces(
     window: int, polyorder: int, deriv: int, p: int, size: int, dtype: np.dtype
 ) -> list[tuple[slice, np.ndarray]]:
-    """For each run of `size` columns of the result: those that it reads, and their weights."""
+    """For each run of `size` columns of the result: the differences it reads, and their weights.
+
+    Smoothing gives what is to be added to the row.
+    """
     half, places = window // 2, np.linspace(-1, 1, window)
     derivatives = legendre.legder(np.eye(polyorder + 1), deriv, 1 / max(half, 1))
     fit = np.linalg.pinv(legendre.legvander(places, polyorder))
-    weights_at = legendre.legval(places, derivatives).T @ fit
+    weights_at = legendre.legval(places, derivatives).T @ fit - (deriv == 0) * np.eye(window)
+    weights_at = -weights_at.cumsum(axis=1)[:, :-1]  # Summation by parts, as they sum to zero.
+    reach = window - 1
 
     def piece(first: int) -> tuple[slice, np.ndarray]:
         columns = np.arange(first, min(first + size, p))
         starts = (columns - half).clip(0, p - window)
-        band = np.zeros((starts[-1] + window - starts[0], len(columns)), dtype)
-        read = starts - starts[0] + np.arange(window)[:, None]
+        band = np.zeros((starts[-1] + reach - starts[0], len(columns)), dtype)
+        read = starts - starts[0] + np.arange(reach)[:, None]
         band[read, columns - first] = weights_at[columns - starts].T
-        return slice(starts[0], starts[-1] + window), band
+        return slice(starts[0], starts[-1] + reach), band
 
     return [piece(first) for first in range(0, p, size)]

@@ -1,7 +1,7 @@
 """The step that `Kernel` adds after the user's."""
 
 from dataclasses import replace
-from typing import Self
+from typing import ClassVar, Self
 
 from jaxtyping import ArrayLike, Float
 
@@ -28,13 +28,17 @@ class Similarities(Step):
     root_weight: Float[AnyArray, "... m"] | Absent = None
     gamma: Float[AnyArray, "..."] | Absent = None
 
+    fails_when: ClassVar[str] = "its values overflow. Scale X, or lower gamma or the degree"
+
     def learn(self, rows: Float[AnyArray, "n p"], weight: Float[AnyArray, " n"]) -> Self:
         centred, mean, scale = kernels.standardize(rows, self.power, weight)
         factor = (centred != 0).any(axis=0).astype(rows.dtype)  # A constant column is left out.
         factor = choose(self.center, factor, 1 + 0 * factor)
         factor = factor if self.feature_weight is None else factor * self.feature_weight
         variance = vecmat(weight, vecdot(centred * factor, centred * factor)[:, None])[0]
-        mean, gain = choose(self.center, mean, 0 * mean), factor / scale
+        if self.kernel.kind != "rbf":  # Distances have no origin, and lose digits far from it.
+            mean = choose(self.center, mean, 0 * mean)
+        gain = factor / scale
         gamma, scaled = self.kernel.gamma_for(variance), (rows - mean) * gain
         return replace(
             self, mean=mean, gain=gain, rows=scaled, root_weight=safe_sqrt(weight), gamma=gamma

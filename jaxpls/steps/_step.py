@@ -13,7 +13,7 @@ from jaxtyping import Float
 
 from .._backend.arrays import AnyArray
 
-_NUMBERED = re.compile(r"(\D*)(\d+(?:\.\d+)?)(\D*)")
+_NUMBERED = re.compile(r"((?:.*:)?\D*)(\d+(?:\.\d+)?)(\D*)")
 
 
 class Step(eqx.Module):

@@ -114,3 +114,47 @@ def test_opls_with_several_targets(data, has_classes):
         np.testing.assert_allclose(E @ model.x_weights[:, a], T[:, a], atol=1e-9)
         E -= np.outer(T[:, a], model.x_loadings[:, a])
     np.testing.assert_allclose(model.r2x_per_component.sum(), plain.r2x[-1])
+
+
+def test_multiblock_pls_is_process_improves(data):
+    peers = pytest.importorskip("process_improve.multivariate.methods")
+    tables, Y = as_tables(data[0]), pd.DataFrame(data[1])
+    model, peer = jaxpls.fit(tables, Y, 3), peers.MBPLS(n_components=3).fit(tables, Y)
+    pairs = [
+        (model.predict(tables), peer.predictions_),
+        (model.transform(tables), peer.super_scores_),
+        (model.block_importance, peer.super_weights_**2),
+        (model.block_r2x[:, 1:], peer.r2_x_per_block_cumulative_),
+        *((own, peer.block_scores_[name]) for name, own in model.block_scores(tables).items()),
+    ]
+    for found, expected in pairs:
+        np.testing.assert_allclose(abs(np.asarray(found)), abs(expected), atol=1e-6)
+
+
+def test_steps_go_by_each_tables_own_names(data):
+    tables, Y = as_tables(data[0]), data[1]
+    model = jaxpls.fit(tables, Y, 2, steps={"genes": [steps.Keep(["v3", "v4"])]})
+    assert model.feature_names[:3] == ["genes:v3", "genes:v4", "lipids:v0"]
+    shuffled = {"nir1": tables["genes"].sort_index(axis=1), "nir2": tables["lipids"]}
+    with pytest.raises(ValueError, match="wavelengths in order"):
+        jaxpls.fit(shuffled, Y, 2, steps=[steps.Detrend()])
+
+
+def test_a_stack_predicts_when_only_one_block_learns(data):
+    X, Y = data
+    options = {"blocks": COLUMNS, "steps": {"genes": [steps.MSC()]}}
+    models = [jaxpls.fit(X[rows], Y[rows], 2, **options) for rows in (slice(25), slice(25, 50))]
+    stack = jax.tree.map(lambda *leaves: np.stack(leaves), *models)
+    np.testing.assert_allclose(stack.predict(X), [model.predict(X) for model in models])
+
+
+def test_what_is_bound_to_blocks_refuses_other_columns(data):
+    X, Y = data
+    sparse, wider = jaxpls.Sparse({"genes": 3, "lipids": 2}), np.c_[X, X]
+    model = jaxpls.fit(X, Y, 2, blocks=COLUMNS, steps=[steps.SNV()], method=sparse)
+    with pytest.raises(ValueError, match="26 columns in all, not 52"):
+        jaxpls.fit(wider, Y, 2, steps=model.steps)
+    with pytest.raises(ValueError, match="each of 2 blocks"):
+        jaxpls.fit(wider, Y, 2, method=model.method)
+    with pytest.raises(ValueError, match="a count for each block"):
+        jaxpls.fit(X, Y, 2, blocks=COLUMNS, method=jaxpls.Sparse({"genes": 3, "lipids": None}))

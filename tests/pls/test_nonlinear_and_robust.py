@@ -199,3 +199,23 @@ def test_a_kernel_matrix_too_large_for_memory_is_refused():
     X = np.arange(2e6).reshape(-1, 2)
     with pytest.raises(MemoryError, match="kernel matrices of 1000000 rows"):
         jaxpls.fit(X, X[:, 0], 1, method=Kernel())
+
+
+def test_rbf_values_survive_rows_far_from_the_origin():
+    X, Y = curved()
+    expected, weight = jaxpls.fit(X[5:], Y[5:], 3, method=Kernel()).predict(X), np.arange(60) >= 5
+    wild = np.where(weight[:, None], X, X**12)
+    model = jaxpls.fit(wild, Y, 3, method=Kernel(), sample_weight=weight)
+    np.testing.assert_allclose(model.predict(X), expected, atol=1e-8)
+    single = (X + 1000).astype("f"), Y.astype("f")
+    found = jaxpls.fit(*single, 3, method=Kernel(), center=False).predict(single[0])
+    expected = jaxpls.fit(X, Y, 3, method=Kernel(), center=False).predict(X)
+    np.testing.assert_allclose(found, expected, atol=0.01)
+
+
+def test_a_kernels_errors_name_the_kernel():
+    X, Y = curved()
+    with pytest.raises(ValueError, match="one gamma"):
+        jaxpls.fit(X, Y, 2, method=Kernel(gamma=np.array([0.1, 1])))
+    with pytest.raises(ValueError, match=r"Kernel cannot take X.*overflow"):
+        jaxpls.fit(X, Y, 2, method=Kernel("poly", gamma=1e9, degree=50))

@@ -69,3 +69,18 @@ def test_every_step_runs_under_jit_and_has_a_derivative(spectra):
         value, slope = jax.jit(jax.value_and_grad(error))(1.0)
     assert float(value) == pytest.approx(error(1.0), rel=1e-9)
     assert float(slope) == pytest.approx((error(1 + 1e-5) - error(1 - 1e-5)) / 2e-5, rel=1e-4)
+
+
+@pytest.mark.parametrize("first", [[], [steps.SNV()], [steps.MSC()], [steps.SavitzkyGolay(5)]])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_derivative_of_a_saturated_stretch_is_left_out(spectra, first, dtype):
+    X, y = spectra[0].astype(dtype), spectra[0][:, 50].astype(dtype)
+    X[:, :20] = 3.3
+    options = {"steps": [*first, steps.SavitzkyGolay(7, 2, 1)]}
+    assert not jaxpls.fit(X, y, 3, **options).coef[:15].any()
+    without = jaxpls.cross_validate(X, y, 3, feature_weight=np.arange(X.shape[1]) >= 15, **options)
+    np.testing.assert_allclose(jaxpls.cross_validate(X, y, 3, **options).press, without.press, 1e-3)
+
+
+def test_a_window_of_one_changes_nothing(spectra):
+    assert_close(pretreated(steps.SavitzkyGolay(1, 0), spectra[0]), spectra[0])

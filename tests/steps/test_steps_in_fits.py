@@ -169,3 +169,15 @@ def test_steps_that_do_not_suit_the_columns_are_refused(spectra):
         jaxpls.fit(X, y, 2, steps=[steps.SNV])
     with pytest.raises(ValueError, match="window must be odd"):
         steps.SavitzkyGolay(10)
+
+
+def test_whole_wavelengths_are_names_in_an_index_or_a_slice_of_text(spectra):
+    X = pd.DataFrame(spectra[0][:, :30], columns=range(5, 35))
+
+    def kept(columns):
+        return jaxpls.fit(X, X[5], 1, steps=[steps.Keep(columns)]).feature_names
+
+    assert kept(X.columns[:3]) == kept(slice("5", "7")) == kept(slice(3)) == ["5", "6", "7"]
+    assert kept(slice("7", "5", -1)) == ["7", "6", "5"]
+    with pytest.raises(ValueError, match=r"none of the 30 columns\. Give names as text"):
+        kept(slice(1100, 1500))
