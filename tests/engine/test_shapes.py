@@ -4,12 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import jaxpls
-
-# OPLS's `_rotate` is annotated with three matrices, and returns two and a vector.
-METHODS = {path.stem for path in Path(jaxpls.__file__).with_name("_pls").glob("*.py")} - {"opls"}
-CHECKED = [f"jaxpls.{name}" for name in ("kernels", "_backend", "_routes")]
-CHECKED += [f"jaxpls._pls.{name}" for name in sorted(METHODS)]
+CHECKED = [f"jaxpls.{name}" for name in ("kernels", "_backend", "_routes", "_pls")]
 # An int may stand for a float, as for pyright. One method at a time, beartype cannot follow Self.
 CHECKER = (
     "beartype.beartype(conf=beartype.BeartypeConf(is_pep484_tower=True, "

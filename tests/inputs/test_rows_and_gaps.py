@@ -83,7 +83,7 @@ def test_the_first_message_names_an_empty_column_or_row(function):
         with pytest.raises(ValueError, match=message) as error:
             function(*arguments, 2)
         assert "skip" not in str(error.value)
-    with pytest.raises(ValueError, match=r"(?s)row 30.*no value in"):
+    with pytest.raises(ValueError, match="X has no value in row 30"):
         function(longer, y[0].reindex(range(32)), 2)
 
 
