@@ -44,6 +44,11 @@ class FittedBlock(NamedTuple):
         return self.weight / self.scale
 
     @property
+    def is_in_use(self) -> Bool[AnyArray, "... p"]:
+        """A monitor gives a weight to constant columns too, but only to watch them."""
+        return (self.weight != 0) & (self.spread != 0)
+
+    @property
     def r2_per_column(self) -> Float[AnyArray, "... counts p"]:
         return running_total(self.explained.mT, axis=-2)
 
@@ -81,7 +86,7 @@ class Estimates(NamedTuple):
         relative_sd = safe_divide(y.side.score_sd, y.spread.max(axis=-1, keepdims=True))
         explained = ((y.side.loadings * relative_sd[..., None, :]) ** 2).sum(axis=-2)
         share = safe_divide(explained, explained.sum(axis=-1, keepdims=True))
-        in_use = (x.weight != 0).sum(axis=-1, keepdims=True, dtype=share.dtype)
+        in_use = x.is_in_use.sum(axis=-1, keepdims=True, dtype=share.dtype)
         return safe_sqrt(in_use * matvec(x.side.weights**2, share))
 
     def scaled(self, coef: Float[AnyArray, "... p q"]) -> Float[AnyArray, "... p q"]:
@@ -372,7 +377,7 @@ class FittedModel(Module):
         if not isinstance(self.method, OPLS):
             raise AttributeError("Only method=OPLS() divides VIP into two parts. Use vip.")
         r2 = self.r2x_per_component, self.r2y_per_component
-        return loading_vip(self.x_loadings, *r2, self.feature_weight != 0, components)
+        return loading_vip(self.x_loadings, *r2, self.estimates.x.is_in_use, components)
 
     def _like_y(self, values: AnyArray) -> AnyArray:
         return values[..., 0] if self.y_is_vector else values

@@ -32,7 +32,7 @@ assert not {"matplotlib", "pandas", "polars", "sklearn", "torch"} & set(sys.modu
 
 
 def test_an_error_leaves_the_precision_as_it_was():
-    with pytest.raises(ValueError, match="missing value"):
+    with pytest.raises(ValueError, match="X has no value"):
         jaxpls.fit(X * np.nan, Y, 2)
     assert not jax.enable_x64.value
 
