@@ -178,7 +178,7 @@ class Problem:
         done = (self.pretreated or pretreat(self.x, (), self.sample_weight)).then(Keep(numbers))
         weight = None if self.feature_weight is None else self.feature_weight[numbers]
         blocks = self.blocks and self.blocks.keeping(list(numbers))
-        method = self.options.method.for_data(self.y.values, _features_by_name(blocks))
+        method = _bound(self.options.method, self.y, self.sample_weight, blocks)
         changes = {"feature_weight": weight, "options": self.options._replace(method=method)}
         return replace(self, x=done.table, pretreated=done, blocks=blocks, **changes)
 
@@ -217,7 +217,7 @@ def read_problem(X: Any, Y: Any, options: Options, random_state: Any = None) -> 
         pretreated, blocks = read_steps(options.get("steps"), x, blocks, sample_weight)
         x = pretreated.table if pretreated else x
         feature_weight = _read_column_weights(options, x, blocks, dtype)
-        method = fit_options.method.for_data(y.values, _features_by_name(blocks))
+        method = _bound(fit_options.method, y, sample_weight, blocks)
         fit_options = fit_options._replace(method=method)
         missing = read_missing(options.get("missing", "error"))
         if missing == "skip":
@@ -260,8 +260,13 @@ def _read_column_weights(
     return weight
 
 
-def _features_by_name(blocks: Blocks | None) -> dict[str, tuple[int, ...]] | None:
-    return blocks and dict(zip(blocks.names, blocks.features, strict=True))
+def _bound(method: Method, y: Table, weight: AnyArray, blocks: Blocks | None) -> Method:
+    """The method for these blocks, and for the targets of the rows that have a weight."""
+    targets, has_weight = y.values, known_or_ones(weight) > 0
+    if not (has_weight.all() or is_traced(targets) or sharding_of(targets)):
+        targets = np.asarray(targets)[has_weight]
+    features = blocks and dict(zip(blocks.names, blocks.features, strict=True))
+    return method.for_data(targets, features)
 
 
 def _as_similarities(

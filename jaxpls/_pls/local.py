@@ -53,6 +53,10 @@ class Local(Method):
         if width is not None and not (width.dtype.kind in "fiu" and np.all(width > 0)):
             raise ValueError(f"Local's width must be above zero, not {self.width!r}.")
 
+    def objection(self, n: int, p: int, q: int, n_components: int) -> str | None:
+        is_one = np.ndim(self.width) == 0  # pyright: ignore[reportArgumentType]
+        return None if is_one else "Local takes one width. To try several, use tune."
+
     def most_components(self, n: int, p: int, q: int) -> int:
         return min(n, p, self.n_neighbors - 1)
 

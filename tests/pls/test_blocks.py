@@ -158,3 +158,9 @@ def test_what_is_bound_to_blocks_refuses_other_columns(data):
         jaxpls.fit(wider, Y, 2, method=model.method)
     with pytest.raises(ValueError, match="a count for each block"):
         jaxpls.fit(X, Y, 2, blocks=COLUMNS, method=jaxpls.Sparse({"genes": 3, "lipids": None}))
+
+
+def test_a_class_without_weight_gets_no_predictive_component(data):
+    labels = np.arange(50) % 3
+    model = jaxpls.fit(data[0], np.eye(3)[labels], 4, method=jaxpls.OPLS(), sample_weight=labels)
+    assert model.n_predictive == 1

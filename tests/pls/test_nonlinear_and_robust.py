@@ -219,3 +219,8 @@ def test_a_kernels_errors_name_the_kernel():
         jaxpls.fit(X, Y, 2, method=Kernel(gamma=np.array([0.1, 1])))
     with pytest.raises(ValueError, match=r"Kernel cannot take X.*overflow"):
         jaxpls.fit(X, Y, 2, method=Kernel("poly", gamma=1e9, degree=50))
+
+
+def test_a_local_model_takes_one_width():
+    with pytest.raises(ValueError, match="one width"):
+        jaxpls.fit(*curved(), 2, method=Local(20, np.array([1, 2])))
