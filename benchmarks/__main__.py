@@ -34,6 +34,7 @@ DEFAULT_SUITES = {
 }
 OTHER_SUITES = {
     "release": release_suite,
+    "native": suites.native_suite,
     "programs": programs_suite,
     "stream": stream_suite,
     "gpu": gpu_suite,

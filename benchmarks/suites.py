@@ -51,6 +51,12 @@ def fit_suite(track: Track) -> None:
     compare(track, "One fit", "With the coefficients in original units.", cases)
 
 
+def native_suite(track: Track) -> None:
+    """One fit beside fastpls and pls4all, if they are installed."""
+    cases = [fit.native_case(track.sized(*shape)) for shape in FIT_SHAPES if shape[2] == 1]
+    compare(track, "One fit, beside C++", "With the prediction of one row.", cases)
+
+
 def predict_suite(track: Track) -> None:
     """Predictions and scores for one row and for a million."""
     shape = track.sized(1_000_000, 50, 1, 10)

@@ -23,6 +23,28 @@ def case(shape: Shape, interface: str = NUMPY) -> Case:
     )
 
 
+def native_case(shape: Shape) -> Case:
+    """Beside the C++ libraries, whose SIMPLS is the same model for one target."""
+    fitters = {"fastpls": ("fastpls", "PLS"), "pls4all": ("pls4all.sklearn", "PLSRegression")}
+    others = [
+        Contender(library, "", partial(_fit_and_predict, *fitter, shape.components))
+        for library, fitter in fitters.items()
+    ]
+    ours = Contender("jaxpls", "", partial(_jaxpls_and_predict, shape.components))
+    return Case(f"fit {shape}", shape, ours, others, least_work(shape))
+
+
+def _fit_and_predict(module: str, name: str, count: int, X: np.ndarray, Y: np.ndarray) -> Call:
+    estimator = getattr(import_module(module), name)(count)
+    return lambda: np.ravel(estimator.fit(X, Y).predict(X[:1]))
+
+
+def _jaxpls_and_predict(count: int, X: np.ndarray, Y: np.ndarray) -> Call:
+    import jaxpls
+
+    return lambda: np.ravel(jaxpls.fit(X, Y, count).predict(X[:1]))
+
+
 def least_work(shape: Shape, n_fits: int = 1) -> list[Work]:
     """By products with X, or with X'X."""
     n, p, q, a = shape[:4]

@@ -19,7 +19,7 @@ from .method import Method, known_value
 from .refits import refit
 
 _FARTHEST_DEVIATIONS = 4
-_BATCH_ELEMENTS = 2**21
+_BATCH_ELEMENTS = 2**20
 
 
 class Library(NamedTuple):
