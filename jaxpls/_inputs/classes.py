@@ -16,7 +16,7 @@ from .coding import Classes, balancing_weight, indicators
 from .options import Options, read_sample_weight
 from .problem import Problem, read_problem
 from .schemes import read_labels
-from .tables import Table
+from .tables import Table, as_narwhals
 
 _BLANKS = "", "nan"  # NumPy turns a NaN among text into "nan".
 _NUMERAL = re.compile(r"\s*[+-]?[\d.,]+([eE][+-]?\d+)?\s*")
@@ -32,7 +32,7 @@ class ClassProblem(NamedTuple):
 
 def holds_classes(Y: Any) -> bool:
     """Whether Y is one column of text or of categories. Numbers are targets, even 0 and 1."""
-    column = nw.from_native(Y, eager_only=True, allow_series=True, pass_through=True)
+    column = as_narwhals("Y", Y)
     if isinstance(column, nw.DataFrame):
         return column.shape[1] == 1 and holds_classes(column[:, 0].to_native())
     if isinstance(column, nw.Series):

@@ -22,7 +22,7 @@ from .._resampling.stratified import stratified_labels
 from .._routes.resample import Resample
 from .checks import read_count, require_memory, require_same_rows
 from .problem import Problem
-from .tables import Table
+from .tables import Table, as_narwhals
 
 Codes: TypeAlias = Int[np.ndarray, " n"]
 """For each row, the number of its label, counting from 0."""
@@ -137,7 +137,7 @@ def read_labels(name: str, data: Any, x: Table) -> tuple[np.ndarray, Codes]:
 
 def label_column(data: Any) -> tuple[Shaped[np.ndarray, " n"], Any, Bool[np.ndarray, " n"]]:
     """The labels, their pandas index if they have one, and which are absent."""
-    column = nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
+    column = as_narwhals("The labels", data)
     if isinstance(column, nw.DataFrame) and column.shape[1] == 1:
         column = column[:, 0]
     if isinstance(column, nw.Series):

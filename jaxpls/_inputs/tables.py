@@ -69,7 +69,7 @@ def is_labelled(data: Any) -> bool:
     """Whether it is a data frame or a series."""
     if type(data) is np.ndarray:
         return False
-    return is_pandas_dataframe(data) or is_pandas_series(data) or _as_narwhals("", data) is not data
+    return is_pandas_dataframe(data) or is_pandas_series(data) or as_narwhals("", data) is not data
 
 
 def index_of(data: Any) -> Any:
@@ -154,7 +154,7 @@ def _read(name: str, data: Any, wanted: tuple[str, ...] | None, optional: Collec
         raise _sparse_error(name)
     if library := _tensor_library(data):
         return _read_tensor(name, data, library)
-    match _as_narwhals(name, data):
+    match as_narwhals(name, data):
         case nw.DataFrame() as frame:
             return _read_frame(name, frame, wanted, optional)
         case nw.LazyFrame() as query:
@@ -216,8 +216,11 @@ def _sparse_error(name: str) -> TypeError:
 # Data frames.
 
 
-def _as_narwhals(name: str, data: Any) -> Any:
+def as_narwhals(name: str, data: Any) -> Any:
     """`data` wrapped if it is a data frame or a series, and otherwise as it is."""
+    # For anything else narwhals searches the disk for plugins, which takes as long as many fits.
+    if isinstance(data, np.ndarray | jax.Array | list | tuple | range):
+        return data
     try:
         return nw.from_native(data, allow_series=True, pass_through=True)
     except nw.exceptions.DuplicateError:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from jaxtyping import Bool, Float, Shaped
 
@@ -11,12 +10,6 @@ from .._backend.arrays import AnyArray
 from .display import Report, formatted, labelled_frame
 
 _MOST_ROWS_SHOWN = 20
-
-
-def index_of(data: Any) -> Any:
-    """The pandas index of a data frame or a series, and None for anything else."""
-    table = nw.from_native(data, allow_series=True, pass_through=True)
-    return nw.maybe_get_index(table) if isinstance(table, nw.DataFrame | nw.Series) else None
 
 
 def row_frame(index: Any, columns: Mapping[str, Shaped[np.ndarray, " n"]], backend: str) -> Any:

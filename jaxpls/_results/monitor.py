@@ -9,11 +9,11 @@ from jaxtyping import Bool, Float, Int
 
 from .._backend.arrays import AnyArray, is_traced, namespace, safe_sqrt
 from .._inputs.holes import may_have_holes
-from .._inputs.tables import Table
+from .._inputs.tables import Table, index_of
 from . import rows as algebra
 from .display import Report, Reportable, formatted, labelled_frame
 from .fitted import Estimates
-from .flagged_rows import flagged_report, index_of, row_frame
+from .flagged_rows import flagged_report, row_frame
 from .imputation import Lost, fill_holes, lost_to_holes
 from .limits import error_inflation
 from .model import PLSModel
