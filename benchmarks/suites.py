@@ -41,8 +41,9 @@ def cv_suite(track: Track) -> None:
     note = f"Drawn from seed {track.seed}."
     compare(track, "Cross-validation, nearby shapes", note, map(cv.case, nearby))
 
-    unscaled = cv.case(cv.Job(track.sized(200, 20_000, 1, 10), "loo", scale=False))
-    compare(track, "Cross-validation, unscaled", "Centring is refitted in each fold.", [unscaled])
+    shapes = track.sized(200, 20_000, 1, 10), track.sized(2000, 500, 1, 20)
+    unscaled = [cv.case(cv.Job(shape, "loo", scale=False)) for shape in shapes]
+    compare(track, "Cross-validation, unscaled", "Centring is refitted in each fold.", unscaled)
 
 
 def fit_suite(track: Track) -> None:
