@@ -1,12 +1,12 @@
 """The step that `Kernel` adds after the user's."""
 
 from dataclasses import replace
-from typing import ClassVar, Self
+from typing import ClassVar, Self, cast
 
 from jaxtyping import ArrayLike, Float
 
 from .. import kernels
-from .._backend.arrays import Absent, AnyArray, choose, safe_sqrt, vecdot, vecmat
+from .._backend.arrays import Absent, AnyArray, Flag, choose, safe_sqrt, vecdot, vecmat
 from .._pls.kernel import Kernel
 from ._step import Step
 
@@ -33,11 +33,12 @@ class Similarities(Step):
     def learn(self, rows: Float[AnyArray, "n p"], weight: Float[AnyArray, " n"]) -> Self:
         centred, mean, scale = kernels.standardize(rows, self.power, weight)
         factor = (centred != 0).any(axis=0).astype(rows.dtype)  # A constant column is left out.
-        factor = choose(self.center, factor, 1 + 0 * factor)
+        center = cast("Flag", self.center)
+        factor = choose(center, factor, 1 + 0 * factor)
         factor = factor if self.feature_weight is None else factor * self.feature_weight
         variance = vecmat(weight, vecdot(centred * factor, centred * factor)[:, None])[0]
         if self.kernel.kind != "rbf":  # Distances have no origin, and lose digits far from it.
-            mean = choose(self.center, mean, 0 * mean)
+            mean = choose(center, mean, 0 * mean)
         gain = factor / scale
         gamma, scaled = self.kernel.gamma_for(variance), (rows - mean) * gain
         return replace(
