@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Int
 
 from .._backend.arrays import is_traced
+from .._inputs.blocks import read_x
 from .._inputs.checks import read_count, require_finite, require_same_rows
 from .._inputs.problem import as_matrix
 from .._inputs.schemes import read_labels
@@ -49,7 +50,7 @@ def kennard_stone(
 
 
 def _read_block(name: str, data: Any) -> Table:
-    table = read_table(name, data)
+    table = read_x(data)[0] if name == "X" else read_table(name, data)
     if is_traced(table.values):
         raise TypeError(f"kennard_stone returns concrete row numbers, so {name} cannot be traced.")
     table = as_matrix(table._replace(values=np.asarray(table.values)))

@@ -72,7 +72,8 @@ class RelearningRoute(Route):
     def _relearnt(
         self, data: Dataset, resample: Resample, scalings: tuple[Scaling, Scaling]
     ) -> tuple[Dataset, PyTree]:
-        _, x = learn_and_apply(*data.learning, training_weights(data, resample)[1])
+        steps, rows = data.learning
+        _, x = learn_and_apply(steps, rows, training_weights(data, resample)[1])
         data = data._replace(x=x)
         return data, self.inner.prepare(data, self.inner.share(data, None), resample, scalings)
 

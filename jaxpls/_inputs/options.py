@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import ArrayLike, Float
 
-from .._backend.arrays import AnyArray, is_traced, namespace
+from .._backend.arrays import AnyArray, Flag, is_traced, namespace
 from .._backend.meshes import sharding_of
 from .._engine.job import Backend
 from .._pls.method import Method
@@ -46,7 +46,7 @@ class FitOptions(NamedTuple):
     """The options that a model remembers."""
 
     method: Method
-    center: ArrayLike
+    center: Flag
     scale: ArrayLike
     scale_y: ArrayLike
 

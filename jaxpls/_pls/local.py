@@ -5,7 +5,15 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from jaxtyping import ArrayLike, Float
 
-from .._backend.arrays import AnyArray, namespace, safe_divide, safe_sqrt, stop_gradient, take_last
+from .._backend.arrays import (
+    AnyArray,
+    Flag,
+    namespace,
+    safe_divide,
+    safe_sqrt,
+    stop_gradient,
+    take_last,
+)
 from .._backend.chunks import Pooled, map_chunks, vectorize
 from .._backend.medians import SD_PER_MAD, weighted_median
 from .._backend.module import setting
@@ -68,7 +76,7 @@ class Local(Method):
         return path * y.scale + y.mean
 
     def predict_path(
-        self, library: Library, rows: Float[AnyArray, "m p"], center: ArrayLike, count: int
+        self, library: Library, rows: Float[AnyArray, "m p"], center: Flag, count: int
     ) -> Float[AnyArray, "counts m q"]:
         """Scaled Y for scaled rows, from 0 to `count` components."""
         xp, (n, p) = namespace(rows, *library, self.width), library.x.shape

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from jaxtyping import ArrayLike, Bool, Float
+from jaxtyping import ArrayLike, Float
 
 from .. import kernels
 from .._backend.arrays import (
@@ -64,7 +64,7 @@ class Columns(NamedTuple):
     """Of the terms that products with each working column sum over."""
     noise: Float[AnyArray, "... p"]
     """Variation this small in a working column is rounding."""
-    trusted: Bool[AnyArray, "..."] | bool
+    trusted: Flag
 
 
 def describe_columns(

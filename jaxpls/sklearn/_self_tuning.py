@@ -29,6 +29,7 @@ _OPTIONS = [
     "feature_weight",
     "steps",
     "blocks",
+    "block_weight",
     "missing",
     "backend",
 ]
@@ -52,6 +53,7 @@ class _SelfTuning(ModelEstimator):
         feature_weight: Any = None,
         steps: Any = None,
         blocks: Any = None,
+        block_weight: Any = None,
         missing: Literal["error", "skip"] = "error",
         backend: Literal["auto", "numpy", "jax"] = "auto",
     ) -> None:
@@ -68,6 +70,7 @@ class _SelfTuning(ModelEstimator):
         self.feature_weight = feature_weight
         self.steps = steps
         self.blocks = blocks
+        self.block_weight = block_weight
         self.missing = missing
         self.backend = backend
 
@@ -136,8 +139,8 @@ class PLS(Regressor, MultiOutputMixin, _SelfTuning):
             its numbers as `method__keep_x` and the like.
         max_components: With `cv`, `n_repeats`, `rule` and `random_state`, as in
             `jaxpls.select_n_components`.
-        center: With `scale`, `scale_y`, `feature_weight`, `steps`, `blocks`, `missing` and
-            `backend`, as in `jaxpls.Options`.
+        center: With `scale`, `scale_y`, `feature_weight`, `steps`, `blocks`, `block_weight`,
+            `missing` and `backend`, as in `jaxpls.Options`.
 
     Attributes:
         model_: The `jaxpls.PLSModel`.
@@ -217,6 +220,7 @@ class PLSDA(ClassifierMixin, _SelfTuning):
         feature_weight: Any = None,
         steps: Any = None,
         blocks: Any = None,
+        block_weight: Any = None,
         missing: Literal["error", "skip"] = "error",
         backend: Literal["auto", "numpy", "jax"] = "auto",
     ) -> None:
@@ -234,6 +238,7 @@ class PLSDA(ClassifierMixin, _SelfTuning):
             feature_weight=feature_weight,
             steps=steps,
             blocks=blocks,
+            block_weight=block_weight,
             missing=missing,
             backend=backend,
         )

@@ -18,7 +18,7 @@ class Similarities(Step):
     """
 
     kernel: Kernel
-    center: ArrayLike
+    center: Flag
     power: ArrayLike
     feature_weight: Float[AnyArray, " p"] | None
     mean: Float[AnyArray, "... p"] | Absent = None

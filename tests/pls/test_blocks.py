@@ -92,6 +92,14 @@ def test_sparse_keeps_a_count_in_each_block(data, tmp_path):
         jaxpls.fit(*data, 2, method=method)
 
 
+def test_estimators_and_splits_take_blocks(data):
+    options = {"blocks": COLUMNS, "block_weight": {"genes": 1, "lipids": 3}}
+    found = jaxpls.sklearn.PLS(2, **options).fit(*data).predict(data[0])
+    np.testing.assert_allclose(found, jaxpls.fit(*data, 2, **options).predict(data[0]))
+    found, expected = (jaxpls.kennard_stone(X, 9)[0] for X in (as_tables(data[0]), data[0]))
+    assert found.tolist() == expected.tolist()
+
+
 def test_every_column_must_be_in_one_block(data):
     with pytest.raises(ValueError, match="one block, but 20 is in 0"):
         jaxpls.fit(*data, 2, blocks={"genes": range(20)})

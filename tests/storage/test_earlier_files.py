@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 from helpers import assert_close
 
 import jaxpls
@@ -42,3 +43,40 @@ def test_version_1_moments():
     assert moments.n_samples == 12
     assert_close(moments.y_mean, [-10.208333333333334, 10.266666666666666])
     assert_close(moments.cross_covariance[0], [59.30765151515152, -2.5812121212121224])
+
+
+VERSION_2 = VERSION_1.with_name("version_2")
+SPECTRUM = 20 + 5 * np.sin(np.arange(12))[None] + np.arange(12) % 3
+PREDICTIONS = {
+    "steps": -1.4504151665964686,
+    "blocks": 1.8104914575340345,
+    "kernel": 0.7116658221511557,
+    "local": 0.8591984730817238,
+    "robust": 1.4305535222504489,
+}
+
+
+@pytest.mark.parametrize("name", PREDICTIONS)
+def test_a_version_2_model(name):
+    assert_close(jaxpls.load(VERSION_2 / f"{name}.npz").predict(SPECTRUM), [PREDICTIONS[name]])
+
+
+def test_a_version_2_monitor():
+    monitor = jaxpls.load(VERSION_2 / "monitor.npz")
+    assert_close(monitor.predict_interval(SPECTRUM), [[0.650105050405661], [2.026006934758075]])
+    assert_close([monitor.t2_limit, monitor.spe_limit], [8.092905772669116, 5.041526816832491])
+
+
+def test_a_version_2_classifier():
+    classifier = jaxpls.load(VERSION_2 / "classifier.npz")
+    assert classifier.model.n_predictive == 2
+    assert_close(
+        classifier.predict_proba(SPECTRUM),
+        [[0.0034900497241154562, 0.9693329168947377, 0.027177033381147]],
+    )
+    assert_close(classifier.spe_limit, 16.953516094304938)
+
+
+def test_version_2_moments():
+    model = jaxpls.fit_moments(jaxpls.load(VERSION_2 / "moments.npz"), 2)
+    assert_close(model.predict(SPECTRUM), [1.3380557957678647])
