@@ -136,6 +136,12 @@ def on_private_copies(work: Workload, machine: Machine, shared: Cost) -> Cost:
     return Cost(0, each, shared.state + 3 * size)
 
 
+def most_stacked(work: Workload, machine: Machine) -> int:
+    """How many data sets to fit at a time under the caller's `vmap`."""
+    each = work.n_fits * (work.n * work.p + on_data(work, machine, 3, False).state)
+    return max(int(machine.batch_elements / 2 / each), 1)
+
+
 def to_relearn(work: Workload, machine: Machine) -> float:
     """Seconds for one pass of the steps."""
     return machine.stream(_PASSES_TO_RELEARN * work.n * work.p, _CALLS_PER_FIT)

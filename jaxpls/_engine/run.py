@@ -1,6 +1,5 @@
 """The way into the engine: choose NumPy or JAX, plan the routes, and fit."""
 
-from functools import partial
 from typing import Any
 
 import jax
@@ -13,6 +12,7 @@ from .._backend.arrays import AnyArray, namespace
 from .._backend.devices import device_of, has_float64
 from .._backend.meshes import has_split_rows, on_their_mesh, run_on_mesh, sharding_of
 from .._backend.programs import call_compiled
+from .._backend.stacks import in_chunks, is_plain_stack
 from .._routes.dataset import Dataset
 from .._routes.row_space import row_coordinates
 from . import costs
@@ -78,14 +78,18 @@ def _run_as_one_program(job: Job, sharding: Any) -> PyTree:
         raise TypeError('backend="numpy" cannot be traced or spread over devices. Use "auto".')
     job.require_valid()
     work, anchors = describe(job, traced=True, has_split_rows=has_split_rows(job.x))
-    routes = plan_routes(work, costs.machine_for(device_of(job.x, job.y), work.dtype)).routes
+    machine = costs.machine_for(device_of(job.x, job.y), work.dtype)
+    routes = plan_routes(work, machine).routes
     spreads_fits = sharding is not None and not work.has_split_rows
 
     def fit_all(arrays: tuple) -> PyTree:
         learning = job.learning if work.relearns else None
         data = Dataset(arrays[0], arrays[1], arrays[2], anchors, job.counts, learning)
-        program = partial(call_compiled, run_traced, routes, spreads_fits)
-        return program(job.task, data, job.resamples, job.crossed_with)
+        arguments = routes, spreads_fits, job.task, data, job.resamples, job.crossed_with
+        if machine.is_cpu and sharding is None and is_plain_stack(arrays[0], arguments):
+            chunk = range(costs.most_stacked(work, machine))
+            return call_compiled(in_chunks, run_traced, chunk, *arguments)
+        return call_compiled(run_traced, *arguments)
 
     arrays = tuple(jnp.asarray(_readable(part, work.dtype), work.dtype) for part in job[:3])
     if sharding is not None:

@@ -6,6 +6,7 @@ import textbook
 from helpers import assert_close, latent_data, quick_jit, shuffled_pairs
 
 import jaxpls
+from jaxpls._engine import costs
 
 pytestmark = pytest.mark.usefixtures("float64")
 
@@ -133,3 +134,21 @@ def test_a_stack_of_any_length_can_be_exported():
     shapes = (jax.ShapeDtypeStruct((length, *stack.shape[1:]), float) for stack in (XS, YS))
     exported = jax.export.export(jax.jit(jax.vmap(lambda X, Y: jaxpls.fit(X, Y, 3).coef)))(*shapes)
     assert exported.out_avals[0].shape == (length, 8, 2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("most", [1, 2])
+def test_a_stack_that_is_taken_in_chunks(most, monkeypatch):
+    monkeypatch.setattr(costs, "most_stacked", lambda *_: most)
+    coef = jax.vmap(lambda X, Y: jaxpls.fit(X, Y, 3).coef)
+    expected = np.stack([jaxpls.fit(X, Y, 3).coef for X, Y in zip(XS, YS, strict=True)])
+    assert_close(quick_jit(coef)(XS, YS), expected)
+    assert f"f64[{most},30,8]" in str(jax.make_jaxpr(coef)(XS, YS))
+    nested = quick_jit(jax.vmap(coef, (None, 0)))(XS, np.stack([YS, -YS]))
+    assert_close(nested, [expected, -expected])
+    # The coefficients are proportional to Y, so their slope along it is their value.
+    slope = jax.grad(lambda factor, X, Y: jaxpls.fit(X, factor * Y, 3).coef.sum())
+    slopes = quick_jit(jax.vmap(slope, (None, 0, 0)))(1.0, XS, YS)
+    assert_close(slopes, expected.sum(axis=(1, 2)))
+    total = jax.jit(lambda factor: coef(XS, factor * YS).sum())
+    assert_close(quick_jit(jax.grad(total))(1.0), expected.sum())
