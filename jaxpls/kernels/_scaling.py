@@ -98,6 +98,7 @@ def in_safe_units(
     eps, tiny, largest = limits(deviations.dtype)
     unit = stop_gradient(vecmat(share, abs(deviations)) + eps * abs(level))
     unit = choose(unit > tiny, unit, 1)
+    unit = unit / (2 * xp.frexp(unit)[0])  # Dividing by a power of two rounds nothing.
     # Only a row without weight can reach this bound. An infinity there would spoil the others.
     bound = largest**0.5 / 1024
     return xp.minimum(xp.maximum(deviations / unit[..., None, :], -bound), bound), unit
