@@ -24,6 +24,7 @@ from .._routes.resample import Rows
 from .._routes.training_set import Block, TrainingSet
 from .kernel import squared_distances
 from .method import Method, known_value
+from .paths import prediction_path
 from .refits import refit
 
 _FARTHEST_DEVIATIONS = 4
@@ -89,7 +90,9 @@ class Local(Method):
         def predict(sample: tuple[AnyArray, AnyArray, AnyArray]) -> AnyArray:
             x, y = (Stored(block, no_shift) for block in sample[:2])
             fit = refit(x, y, sample[2], (scaling, scaling), max(count, 1))
-            return fit.path_of(fit.scores[..., -1:])[..., : count + 1, 0, :]
+            return prediction_path(fit.scores[..., -1:], fit.slopes, fit.y_mean)[
+                ..., : count + 1, 0, :
+            ]
 
         def of_rows(rows: Float[AnyArray, "b p"], _: object) -> Pooled:
             squares = squared_distances(rows, x)

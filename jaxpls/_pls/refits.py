@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from jaxtyping import Float
 
-from .._backend.arrays import AnyArray, epsilon, running_total
+from .._backend.arrays import AnyArray, epsilon
 from .._routes.columns import Scaling
 from .._routes.data import DataRoute, DataTrainingSet, Keeps
 from .._routes.dataset import Stored
@@ -22,10 +22,6 @@ class Refit(NamedTuple):
     scores: Float[AnyArray, "... a n"]
     slopes: Float[AnyArray, "... a q"]
     y_mean: Float[AnyArray, "... q"]
-
-    def path_of(self, scores: Float[AnyArray, "... a h"]) -> Float[AnyArray, "... counts h q"]:
-        steps = scores[..., None] * self.slopes[..., None, :]
-        return running_total(steps, axis=-3) + self.y_mean[..., None, None, :]
 
 
 def training_on(

@@ -10,11 +10,12 @@ from .._backend.arrays import AnyArray, Flag, choose, matmul, matvec, namespace,
 from .._backend.chunks import Pooled, over_last_axis, stack_over_counts
 from .._engine.job import Fit
 from .._pls.method import Side
+from .._pls.paths import prediction_path
 from .._resampling.bands import Bands
 from .._routes.resample import Rows
 from .assemble import assemble_estimates, y_score_size
 from .imputation import fill_holes
-from .rows import nested_scores, prediction_path
+from .rows import nested_scores
 from .slots import RowSlots
 
 _BLOCK_ELEMENTS = 2**18

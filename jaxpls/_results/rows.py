@@ -7,9 +7,9 @@ from .._backend.arrays import (
     holds_everywhere,
     matmul,
     namespace,
-    running_total,
     safe_divide,
 )
+from .._pls.paths import prediction_path
 from .constants import is_watched, watched_residuals
 from .fitted import Estimates, FittedBlock
 
@@ -36,16 +36,6 @@ def nested_scores(model: Estimates, rows: Float[AnyArray, "... n p"]) -> Float[A
 def predict(model: Estimates, rows: Float[AnyArray, "... n p"]) -> Float[AnyArray, "... n q"]:
     coef = model.coef
     return matmul(rows, coef) + model.intercept_for(coef)
-
-
-def prediction_path(
-    scores: Float[AnyArray, "... a n"],
-    slopes: Float[AnyArray, "... a q"],
-    y_mean: Float[AnyArray, "... q"],
-) -> Float[AnyArray, "... counts n q"]:
-    """Predictions from the first 0, 1, 2, ... scores."""
-    steps = scores[..., None] * slopes[..., None, :]
-    return running_total(steps, axis=-3) + y_mean[..., None, None, :]
 
 
 def predict_path(
