@@ -1,5 +1,7 @@
 """Fit a model, and find the limits to monitor new rows with."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, NamedTuple, Unpack

@@ -1,5 +1,7 @@
 """Fit a classifier, cross-validate it, and choose its component count."""
 
+from __future__ import annotations
+
 from dataclasses import fields, replace
 from typing import Any, Literal, Unpack
 

@@ -1,5 +1,7 @@
 """Cross-validate every component count."""
 
+from __future__ import annotations
+
 from functools import reduce
 from operator import add
 from typing import Any, Unpack

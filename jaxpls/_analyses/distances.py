@@ -1,5 +1,7 @@
 """Measure how far rows lie from models that were fitted with or without them."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 

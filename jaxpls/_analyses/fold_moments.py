@@ -1,5 +1,7 @@
 """Deal a stream of rows to folds."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import Any, Literal
 

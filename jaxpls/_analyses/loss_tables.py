@@ -1,5 +1,7 @@
 """The loss of every candidate of a grid, with those that differ only in numbers as one batch."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace

@@ -1,5 +1,7 @@
 """Cross-validate the whole procedure of choosing a component count and fitting it."""
 
+from __future__ import annotations
+
 from typing import Any, Unpack
 
 import jax

@@ -1,5 +1,7 @@
 """Repeat a search on the training rows of outer folds, and test what it chose on the others."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import starmap

@@ -1,5 +1,7 @@
 """Test whether a model is better than chance."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial

@@ -1,5 +1,7 @@
 """The bootstrap and the jackknife."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from functools import reduce
 from statistics import NormalDist

@@ -6,6 +6,8 @@ so subsets that differ by an interval share nearly all their work. It only ranks
 lacks the digits for is left to the engine, as are all results that a caller sees.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -1,5 +1,7 @@
 """Cross-validate many candidates on the same folds: column subsets, or a method's numbers."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property

@@ -5,6 +5,8 @@ hold it out. So the rows that might be outliers first leave the training rows of
 rows are then tested, and judged against the bulk.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias

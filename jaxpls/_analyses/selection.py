@@ -1,5 +1,7 @@
 """Choose a component count by a rule, and fit that model on all rows."""
 
+from __future__ import annotations
+
 from collections.abc import Collection
 from typing import Any, Unpack
 

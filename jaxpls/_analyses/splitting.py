@@ -1,5 +1,7 @@
 """Split rows into a training set and a test set."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

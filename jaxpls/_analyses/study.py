@@ -1,5 +1,7 @@
 """A problem with numbers or classes to predict, which a search treats alike."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import Any, NamedTuple, Self, TypeVar

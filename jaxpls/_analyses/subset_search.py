@@ -1,5 +1,7 @@
 """What selectors ask of the data, answered by the engine."""
 
+from __future__ import annotations
+
 from functools import cached_property
 
 import numpy as np

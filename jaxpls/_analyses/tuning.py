@@ -1,5 +1,7 @@
 """Choose among a grid of options by cross-validation."""
 
+from __future__ import annotations
+
 from functools import cache
 from typing import Any, Unpack
 

@@ -1,5 +1,7 @@
 """Arithmetic that keeps NumPy arrays in NumPy and JAX arrays in JAX, for any leading axes."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -25,7 +27,9 @@ Tree = TypeVar("Tree")
 # `isinstance(value, jax.Array)` takes as long as a small product, so these are ruled out first.
 _HOST_TYPES = {np.ndarray, np.float64, np.float32, np.bool_, bool, int, float, type(None)}
 # For more vectors than this BLAS gains by repacking a matrix, even one that is in the cache.
-_FEW_VECTORS, _CACHED_ELEMENTS = 5, 2**17
+_FEW_VECTORS, _CACHED_ELEMENTS = 5, 2**20
+# Up to so many vectors, BLAS's threads share a product better with the matrix on the left.
+_THIN_VECTORS, _THREADED_PRODUCT = 32, 2**19
 _SHORT_AXIS = 32  # XLA reduces no more than this in one step.
 _SMALL_ELEMENTS = 2**13  # A pass over these takes no longer than a few calls.
 
@@ -117,11 +121,11 @@ def vecmat(vectors: Float[AnyArray, "... m"], matrices: Float[AnyArray, "... m k
         return np.vecmat(vectors, matrices)
     if vectors.size <= _FEW_VECTORS * len(matrices) and matrices.size <= _CACHED_ELEMENTS:
         return np.vecmat(vectors, matrices)
-    if vectors.ndim <= 2:
-        return vectors @ matrices
-    leading = vectors.shape[:-1]
-    product = vectors.reshape(math.prod(leading), len(matrices)) @ matrices
-    return product.reshape(*leading, matrices.shape[1])
+    (m, k), leading = matrices.shape, vectors.shape[:-1]
+    rows = vectors.reshape(math.prod(leading), m)
+    if 1 < len(rows) <= _THIN_VECTORS and len(rows) * m * k > _THREADED_PRODUCT and k < 8 * m:
+        return np.ascontiguousarray((matrices.T @ rows.T).T).reshape(*leading, k)
+    return (rows @ matrices).reshape(*leading, k)
 
 
 def matvec(matrices: Float[AnyArray, "... m k"], vectors: Float[AnyArray, "... k"]) -> Any:
@@ -137,8 +141,6 @@ def matvec(matrices: Float[AnyArray, "... m k"], vectors: Float[AnyArray, "... k
         return matrices.dot(vectors)
     elif matrices.ndim > 2 or vectors.ndim == 1:
         return np.matvec(matrices, vectors)
-    elif vectors.ndim == 2 and matrices.size > max(8 * vectors.size, _CACHED_ELEMENTS):
-        return np.ascontiguousarray((matrices @ vectors.T).T)  # BLAS is faster this way round.
     return vecmat(vectors, matrices.T)
 
 
@@ -174,6 +176,15 @@ def subtract_into(values: AnyArray, temporary: AnyArray) -> Any:
     if values.shape == temporary.shape and values.dtype == temporary.dtype:
         return np.subtract(values, temporary, temporary)
     return values - temporary
+
+
+def multiply_into(temporary: AnyArray, factors: AnyArray) -> Any:
+    """`temporary * factors`, which NumPy writes over `temporary` if it has room for it."""
+    if type(temporary) is ndarray and temporary.size >= _SMALL_ELEMENTS:
+        has_room = np.broadcast(temporary, factors).shape == temporary.shape
+        if has_room and type(factors) is ndarray and factors.dtype == temporary.dtype:
+            return np.multiply(temporary, factors, temporary)
+    return temporary * factors
 
 
 def in_order(product: Tree) -> Tree:
@@ -258,11 +269,25 @@ def take_last(values: Shaped[AnyArray, "... n"], places: Int[AnyArray, "... h"])
         return values[..., places]
     if values.ndim == 1:
         return values[places]
-    if values.ndim == places.ndim == 2 and type(values) is type(places) is ndarray:
+    if values.ndim == places.ndim == 2 and _are_host(values, places):
         return values[np.arange(len(values))[:, None], places]
     rank = max(values.ndim, places.ndim)
     values, places = (part[(None,) * (rank - part.ndim)] for part in (values, places))
     return namespace(values, places).take_along_axis(values, places, axis=-1)
+
+
+def take_rows(block: Shaped[AnyArray, "... n p"], rows: Int[AnyArray, "*batch m"]) -> Any:
+    """`block[..., rows, :]`, where the leading axes of the two go together."""
+    if block.ndim == 2:  # NumPy's `take` is the faster, but would copy all of a strided block.
+        is_plain = _are_host(block, rows) and block.flags.c_contiguous
+        return block.take(rows, 0) if is_plain else block[rows]
+    if rows.ndim == 2 and block.ndim == 3 and _are_host(block, rows):
+        return block[np.arange(len(block))[:, None], rows]
+    return take_last(block.mT, rows if rows.ndim == 1 else rows[..., None, :]).mT
+
+
+def _are_host(first: AnyArray, second: AnyArray) -> bool:
+    return type(first) is type(second) is ndarray
 
 
 def concatenate(parts: Sequence[AnyArray], axis: int) -> Any:

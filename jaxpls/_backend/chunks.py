@@ -1,5 +1,7 @@
 """The one chunked map: a function over stacked items, a bounded number at a time."""
 
+from __future__ import annotations
+
 import operator
 from collections.abc import Callable
 from contextlib import closing
@@ -112,15 +114,15 @@ def over_last_axis(function: Callable[..., Pooled], items: tuple, most: int) -> 
     if items[0].shape[-1] <= most:
         return function(*items, True)
 
-    def move(tree: PyTree, source: int, destination: int) -> PyTree:
-        return jax.tree.map(lambda part: namespace(part).moveaxis(part, source, destination), tree)
+    def turned(tree: PyTree) -> PyTree:
+        return jax.tree.map(lambda part: part.swapaxes(0, -1), tree)
 
     def of_chunk(chunk: tuple, is_new: Bool[AnyArray, " size"] | bool) -> Pooled:
-        kept, summed = function(*move(chunk, 0, -1), is_new)
-        return Pooled(move(kept, -1, 0), summed)
+        kept, summed = function(*turned(chunk), is_new)
+        return Pooled(turned(kept), summed)
 
-    kept, summed = map_chunks(of_chunk, move(items, -1, 0), most)
-    return Pooled(move(kept, 0, -1), summed)
+    kept, summed = map_chunks(of_chunk, turned(items), most)
+    return Pooled(turned(kept), summed)
 
 
 def vectorize(function: Callable[[PyTree], PyTree], items: PyTree) -> PyTree:

@@ -1,5 +1,7 @@
 """The leading eigenvector of small positive semi-definite matrices, and its derivative."""
 
+from __future__ import annotations
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -14,21 +16,26 @@ from .arrays import (
     namespace,
     outer,
     reciprocal,
+    row_products,
+    scaled,
     vecdot,
 )
-from .loops import repeat_while
+from .loops import for_each, repeat_while
 
 # 2**60 power iterations separate any two eigenvalues that differ in float64.
 _MOST_SQUARINGS = 60
 # LAPACK takes a microsecond or so for each row. Squaring costs NumPy this many in its calls.
-_MOST_ROWS_FOR_LAPACK = 48
+_MOST_ROWS_FOR_LAPACK, _LARGEST_FOR_LAPACK = 48, 24
+# From this size on, the last few squarings cost more than the products with a vector they save.
+_LARGE, _LAST_PRODUCTS = 40, 11
 
 
 def leading_eigenvector(matrix: Float[AnyArray, "*batch k k"]) -> Float[AnyArray, "*batch k"]:
     """A unit eigenvector of the largest eigenvalue, of either sign."""
     if namespace(matrix) is not np:
         return _differentiable(matrix)
-    if matrix.size > _MOST_ROWS_FOR_LAPACK * matrix.shape[-1]:
+    size = matrix.shape[-1]
+    if size > _LARGEST_FOR_LAPACK or matrix.size > _MOST_ROWS_FOR_LAPACK * size:
         return _by_squaring(matrix)
     try:
         return _by_eigh(matrix)
@@ -42,27 +49,34 @@ def _by_eigh(matrix: Float[AnyArray, "*batch k k"]) -> Float[AnyArray, "*batch k
 
 def _by_squaring(matrix: Float[AnyArray, "*batch k k"]) -> Float[AnyArray, "*batch k"]:
     """Square the matrix until it has rank one. On a CPU this beats LAPACK for a batch."""
-    xp, size = namespace(matrix), matrix.shape[-1]
+    xp, shape, size = namespace(matrix), matrix.shape, matrix.shape[-1]
+    n_products = _LAST_PRODUCTS if size >= _LARGE else 0
+    squared = row_products if n_products else lambda power: matmul(power, power)
+    # At unit trace, trace(M @ M) is this large only if no other eigenvalue is over `ratio` of the
+    # first. Two more squarings and the last products then take that down to rounding.
+    ratio = (epsilon(matrix) / 16) ** (1 / (4 * (n_products + 1)))
+    enough = (1 + ratio**2) / (1 + ratio) ** 2
+
+    def with_unit_trace(power: AnyArray) -> Float[AnyArray, "*batch entries"]:
+        entries = power.reshape(*shape[:-2], size * size)
+        return scaled(entries, reciprocal(entries[..., :: size + 1].sum(axis=-1)))
 
     def square(state: tuple) -> tuple:
-        power, _, squarings = state
-        # At unit trace, 1 - trace(M @ M) is about twice the second eigenvalue.
-        entries = power.reshape(*power.shape[:-2], size * size)
-        purity = vecdot(entries, entries)
-        power = matmul(power, power)
-        power = matmul(power, power)  # Two steps for each test save NumPy many calls.
-        return power * reciprocal(xp.linalg.trace(power))[..., None, None], purity, squarings + 2
+        entries, _, squarings = state
+        power = squared(squared(entries.reshape(shape)))  # Two for each test save many calls.
+        return with_unit_trace(power), vecdot(entries, entries), squarings + 2
 
     def is_mixed(state: tuple) -> AnyArray:
         _, purity, squarings = state
-        return (abs(purity - 0.5) < 0.5 - epsilon(matrix) ** 0.25) & (squarings < _MOST_SQUARINGS)
+        return (purity > 0) & (purity < enough) & (squarings < _MOST_SQUARINGS)
 
-    inverse_trace = reciprocal(xp.linalg.trace(matrix))
-    start = matrix * inverse_trace[..., None, None], xp.full_like(inverse_trace, 0.5), 0
-    power = repeat_while(xp, is_mixed, square, start)[0]
+    start = with_unit_trace(matrix), xp.full(shape[:-2], 0.5, matrix.dtype), 0
+    power = repeat_while(xp, is_mixed, square, start)[0].reshape(shape)
     is_largest = xp.linalg.diagonal(power).argmax(axis=-1, keepdims=True) == xp.arange(size)
     vector = matvec(power, is_largest.astype(power.dtype))
-    return vector * inverse_sqrt(vecdot(vector, vector))[..., None]
+    if n_products:
+        vector = for_each(xp, n_products, lambda _, vector: matvec(power, vector), vector)
+    return scaled(vector, inverse_sqrt(vecdot(vector, vector)))
 
 
 @jax.custom_batching.custom_vmap

@@ -1,5 +1,7 @@
 """Iterate a map of vectors of about unit size until it stands still, differentiably."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
 import jax

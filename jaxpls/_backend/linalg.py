@@ -1,5 +1,7 @@
 """Sorting and linear algebra that the two libraries need done in different ways."""
 
+from __future__ import annotations
+
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any
@@ -23,6 +25,8 @@ def kth_largest(
     count = values.shape[-1]
     if namespace(values, rank) is np:
         places = count - np.minimum(rank, count)
+        if not places.ndim:
+            return np.partition(values, places)[..., places]
         return take_last(np.partition(values, np.unique(places)), places[..., None])[..., 0]
 
     def narrow(state: tuple) -> tuple:

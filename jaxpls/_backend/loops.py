@@ -1,5 +1,7 @@
 """Loops and branches: Python's for NumPy arrays, and JAX's own for JAX's."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any, TypeAlias
 

@@ -1,5 +1,7 @@
 """Medians of weighted values."""
 
+from __future__ import annotations
+
 from jaxtyping import Float
 
 from .arrays import AnyArray, epsilon, namespace, stop_gradient, take_last

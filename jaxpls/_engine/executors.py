@@ -4,6 +4,8 @@ A plan lists routes from the fastest to the safest. Each route reports whether i
 for a resample, and the next one refits those that it does not.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import cache, partial
 

@@ -1,5 +1,7 @@
 """Fit one batch of resamples on one route. NumPy runs this as it stands, and JAX compiles it."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import jax

@@ -1,5 +1,7 @@
 """One request to the engine: data, settings, resamples, and what to keep of each fit."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto

@@ -1,5 +1,7 @@
 """Routes for steps that learn, which each resample has to learn from its own training rows."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 

@@ -1,5 +1,7 @@
 """Describe a job to the cost model."""
 
+from __future__ import annotations
+
 import numpy as np
 from jaxtyping import Bool, Int
 

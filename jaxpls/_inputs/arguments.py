@@ -1,5 +1,7 @@
 """Arguments that several of the inference functions take."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import jax.numpy as jnp

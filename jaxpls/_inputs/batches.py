@@ -1,5 +1,7 @@
 """Read batches of rows, and cut arrays into them."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 

@@ -1,5 +1,7 @@
 """X in named blocks of columns."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 

@@ -1,5 +1,7 @@
 """Checks on arguments. Values are checked when they are concrete; traced ones give NaN later."""
 
+from __future__ import annotations
+
 import operator
 from typing import Any
 

@@ -1,5 +1,7 @@
 """Read features and labels into a regression problem."""
 
+from __future__ import annotations
+
 import re
 from dataclasses import replace
 from numbers import Real

@@ -3,6 +3,8 @@
 Two classes are one target, 1 for the second class. More classes are one target each.
 """
 
+from __future__ import annotations
+
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The keywords of every function that fits."""
 
+from __future__ import annotations
+
 from typing import Any, Literal, NamedTuple, TypedDict
 
 import jax.numpy as jnp

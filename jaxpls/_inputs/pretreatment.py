@@ -1,5 +1,7 @@
 """Run the steps on a table, and name the step and the row if one fails."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from functools import reduce
 from typing import Any, NamedTuple

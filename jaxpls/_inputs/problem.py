@@ -1,5 +1,7 @@
 """Checked data and options, ready to be fitted on any folds."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 

@@ -3,6 +3,8 @@
 A unit is what no fold may split: a group, or a row where there are no groups.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import chain, islice

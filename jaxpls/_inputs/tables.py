@@ -1,5 +1,7 @@
 """Read whatever array the caller has as a numeric array, with its names."""
 
+from __future__ import annotations
+
 import re
 import reprlib
 import sys

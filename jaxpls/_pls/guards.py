@@ -1,5 +1,7 @@
 """After the loop: where the data ran out, and whether the route had the digits to say so."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np

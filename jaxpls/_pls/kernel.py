@@ -1,5 +1,7 @@
 """Kernel PLS."""
 
+from __future__ import annotations
+
 from typing import ClassVar, Literal, Self
 
 import numpy as np

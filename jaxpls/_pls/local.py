@@ -1,5 +1,7 @@
 """Locally weighted PLS."""
 
+from __future__ import annotations
+
 from typing import ClassVar, NamedTuple
 
 import numpy as np

@@ -1,5 +1,7 @@
 """What a method is. To add one, subclass `Method` and override what differs."""
 
+from __future__ import annotations
+
 from typing import Any, ClassVar, NamedTuple, Self
 
 import equinox as eqx

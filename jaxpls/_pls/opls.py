@@ -1,5 +1,7 @@
 """Orthogonal PLS."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import Self
 

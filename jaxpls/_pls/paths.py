@@ -1,5 +1,7 @@
 """Predictions from every component count at once."""
 
+from __future__ import annotations
+
 from jaxtyping import Float
 
 from .._backend.arrays import AnyArray, running_total

@@ -1,5 +1,7 @@
 """Plain fits that a method makes for itself, on rows and weights of its own choosing."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 from jaxtyping import Float

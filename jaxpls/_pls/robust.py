@@ -1,5 +1,7 @@
 """Partial robust M-regression."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import ClassVar, NamedTuple, Self
 

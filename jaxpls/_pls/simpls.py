@@ -1,5 +1,7 @@
 """SIMPLS."""
 
+from __future__ import annotations
+
 from typing import ClassVar
 
 from jaxtyping import Float, PyTree

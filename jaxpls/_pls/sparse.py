@@ -1,5 +1,7 @@
 """Sparse PLS."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -84,23 +86,25 @@ class Sparse(Method):
 
     def choose(self, training: TrainingSet, state: State, index: Index) -> tuple[Direction, PyTree]:
         xp, cross = namespace(state.remainder.cross), state.remainder.cross
+        cross = kernels.normalize(cross.reshape(*cross.shape[:-2], -1)).reshape(cross.shape)
 
         def step(guesses: Float[AnyArray, "... q_and_cuts"]) -> tuple[AnyArray, AnyArray]:
             """One round of NIPALS on the Y weights, followed by where each side was last cut."""
             x, x_cut = self._shrink_x(vecmat(guesses[..., :-2], cross), index, guesses[..., -2])
-            y = kernels.normalize(kernels.scores(cross, x))
-            y, y_cut = _shrink(y, self.keep_y, index, guesses[..., -1])
-            x, y = kernels.normalize(x), kernels.normalize(y)
+            y, y_cut = kernels.normalize(kernels.scores(cross, x), rescale=False), 0 * x_cut
+            if self.keep_y is not None:
+                y, y_cut = _shrink(y, self.keep_y, index, guesses[..., -1])
+                y = kernels.normalize(y, rescale=False)
             return x, xp.concatenate([y, x_cut[..., None], y_cut[..., None]], axis=-1)
 
         no_cuts, converged = xp.zeros((*cross.shape[:-2], 2), cross.dtype), True
         guesses = xp.concatenate([leading_pair(cross)[1], no_cuts], axis=-1)
         if cross.shape[-2] > 1:
             guesses, converged = fixed_point(lambda guesses: step(guesses)[1], guesses)
-        return Direction(step(guesses)[0], guesses[..., :-2], converged=converged), None
+        x = kernels.normalize(step(guesses)[0])
+        return Direction(x, guesses[..., :-2], converged=converged), None
 
     def _shrink_x(self, vector: AnyArray, index: Index, guess: AnyArray) -> tuple[AnyArray, ...]:
-        vector = kernels.normalize(vector)
         if self.blocks is None:
             return _shrink(vector, self.keep_x, index, guess)
         parts = [
@@ -114,7 +118,7 @@ class Sparse(Method):
 
 def _shrink(
     vector: Float[AnyArray, "... k"],
-    counts: Int[AnyArray, "*components"] | None,
+    counts: Int[AnyArray, "*components"],
     index: Index,
     guess: Float[AnyArray, "..."],
 ) -> tuple[Float[AnyArray, "... k"], Float[AnyArray, "..."]]:
@@ -123,11 +127,9 @@ def _shrink(
     Also returns a size between those kept and those dropped, as the next call's `guess`.
     """
     xp = namespace(vector)
-    if counts is None:
-        return vector, xp.zeros_like(guess)
     count, size = xp.asarray(counts)[index] if counts.ndim else xp.asarray(counts), abs(vector)
     smallest_kept = kth_largest(stop_gradient(size), count, stop_gradient(guess))
-    is_kept = size >= smallest_kept[..., None]
-    threshold = xp.where(is_kept, 0, size).max(axis=-1)
-    shrunk = xp.where(is_kept, vector - xp.sign(vector) * threshold[..., None], 0)
+    is_dropped = size < smallest_kept[..., None]
+    threshold = xp.where(is_dropped, size, 0).max(axis=-1)
+    shrunk = xp.where(is_dropped, 0, vector - xp.sign(vector) * threshold[..., None])
     return shrunk, stop_gradient((smallest_kept + threshold) / 2)

@@ -1,5 +1,7 @@
 """PLS-SVD."""
 
+from __future__ import annotations
+
 from typing import ClassVar, NamedTuple, Self
 
 from jaxtyping import Float, PyTree

@@ -1,5 +1,7 @@
 """Folds in bands of like width, so that one wide fold does not have all the others padded."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np

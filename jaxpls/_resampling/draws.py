@@ -3,6 +3,8 @@
 `units` numbers the groups from 0. Rows that are not `active` have no weight and take no part.
 """
 
+from __future__ import annotations
+
 import numpy as np
 from jaxtyping import Bool, Int
 

@@ -1,5 +1,7 @@
 """Stacks of folds, built on the host from labels or from index pairs."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 

@@ -1,5 +1,7 @@
 """Whether rows that share a label are more alike than other rows."""
 
+from __future__ import annotations
+
 import numpy as np
 from jaxtyping import Float, Int
 

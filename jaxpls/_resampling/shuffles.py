@@ -1,5 +1,7 @@
 """The orders of Y that a permutation test compares with the true one."""
 
+from __future__ import annotations
+
 import numpy as np
 from jaxtyping import Bool, Float, Int
 

@@ -4,6 +4,8 @@ Kennard and Stone (1969), Technometrics 11, 137-148. With the distances in Y add
 Galvão et al. (2005), Talanta 67, 736-740. No n x n matrix is ever held.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 

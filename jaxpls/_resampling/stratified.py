@@ -1,5 +1,7 @@
 """Deal rows into folds so that each fold has its share of every class."""
 
+from __future__ import annotations
+
 import numpy as np
 from jaxtyping import Float, Int
 

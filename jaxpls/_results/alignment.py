@@ -1,5 +1,7 @@
 """Match a resample's components to a reference's, as their signs and order are arbitrary."""
 
+from __future__ import annotations
+
 import numpy as np
 from jaxtyping import Bool, Float
 

@@ -1,5 +1,7 @@
 """From the loop's working units to the model's."""
 
+from __future__ import annotations
+
 import numpy as np
 from jaxtyping import Float
 

@@ -1,5 +1,7 @@
 """A held-out error that outliers cannot dominate."""
 
+from __future__ import annotations
+
 from jaxtyping import Float
 
 from .._backend.arrays import AnyArray, namespace, vecmat

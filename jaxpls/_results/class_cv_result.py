@@ -1,5 +1,7 @@
 """What cross-validation says about a classifier."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import equinox as eqx
@@ -54,7 +56,7 @@ class ClassCVResult(CVResult):
         given = self._spoil(membership(given, len(self.classes)), given)
         members = _end_to_end(self._held_members)[..., None, :, :]
         counts = matmul(members.mT, _end_to_end(xp.swapaxes(given, -4, -3)))
-        return counts / self._times_held(counts.dtype)
+        return counts / self._n_repeats(counts.dtype)
 
     @property
     def class_error(self) -> Float[AnyArray, "counts k"]:
@@ -187,7 +189,7 @@ class ClassCVResult(CVResult):
         share = given / given.sum(axis=-1, keepdims=True)
         # What each class's mean over its rows divides a variance by, in one repeat.
         parts = safe_divide(self._held_members, self._class_weight[..., None, None, :])
-        per_row = (parts * parts).sum(axis=(-3, -2)) * self._times_held(share.dtype)
+        per_row = (parts * parts).sum(axis=(-3, -2)) * self._n_repeats(share.dtype)
         n_classes = (per_row > 0).sum(axis=-1, keepdims=True, dtype=share.dtype)
         return safe_sqrt((share * (1 - share) * per_row[..., None, :]).sum(axis=-1)) / n_classes
 

@@ -5,6 +5,8 @@ is still rounding, and a weight, which is its residual after any larger move. It
 measure a move by, so all moves count the same. Its rotations stay 0, and so do its coefficients.
 """
 
+from __future__ import annotations
+
 from jaxtyping import Bool, Float
 
 from .._backend.arrays import AnyArray, namespace

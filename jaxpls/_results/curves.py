@@ -1,5 +1,7 @@
 """Error curves from the held-out predictions of all folds."""
 
+from __future__ import annotations
+
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
@@ -7,6 +9,7 @@ from jaxtyping import Bool, Float, Int
 
 from .._backend.arrays import (
     AnyArray,
+    choose,
     is_concrete_jax,
     matmul,
     namespace,
@@ -160,15 +163,13 @@ class Curves(Module):
         return is_concrete_jax(self.y)
 
     def _of_held(self, per_row: Float[AnyArray, "n k"]) -> Float[AnyArray, "slots h k"]:
-        xp = namespace(per_row, self.slots.numbers)
         rows = Rows(None if self.held_in_order else self.slots.numbers, self.slots.is_real)
         taken = rows.of_block(per_row if per_row.ndim == 2 else per_row[..., None, :, :])
-        return xp.where(self.slots.is_real[..., None], taken, 0)
+        return choose(self.slots.is_real[..., None], taken, 0)
 
     @property
-    def _cell_weight(self) -> Float[AnyArray, "n q"]:
-        xp = namespace(self.y, self.sample_weight)
-        return xp.where(xp.isnan(self.y), 0, self.sample_weight[..., None])
+    def _cell_weight(self) -> Float[AnyArray, "n #q"]:
+        return choose(self.y == self.y, self.sample_weight[..., None], 0)
 
     @property
     def _observed_y(self) -> Float[AnyArray, "n q"]:
@@ -177,11 +178,15 @@ class Curves(Module):
 
     @property
     def _fold_weight(self) -> Float[AnyArray, "folds q"]:
-        return self.held_out.sum_by_fold(total(self._of_held(self._cell_weight), -2), -2)
+        weight = self.held_out.sum_by_fold(total(self._of_held(self._cell_weight), -2), -2)
+        return namespace(weight).broadcast_to(weight, (*weight.shape[:-1], self.y.shape[-1]))
 
     @property
     def _tss(self) -> Float[AnyArray, " q"]:
-        return total(self._of_held(metrics.squared_deviations(self.y, self._cell_weight)), (-3, -2))
+        weight = self._cell_weight
+        squares = choose(weight != 0, metrics.deviations(self.y, weight), 0) ** 2
+        times = self._times_held.astype(weight.dtype)[(None,) * (weight.ndim - 2)]
+        return total(squares * (weight * times[..., None]), -2)
 
     def _unit_scores(self) -> tuple[Float[AnyArray, "slots a h"], Float[AnyArray, "slots a h"]]:
         """Weighted X and Y scores, each component's with a sum of squares of 1 over all folds."""
@@ -231,14 +236,19 @@ class Curves(Module):
         )
         return rows.reshape(-1, rows.shape[-2] * rows.shape[-1])[0]
 
-    def _times_held(self, dtype: np.dtype) -> Float[AnyArray, ""]:
-        """How often a row is held out, on average over those that ever are."""
+    @property
+    def _times_held(self) -> Int[AnyArray, " n"]:
+        """How often each row is held out."""
         if self.held_in_order:
-            times = self.slots.is_real.reshape(-1, *self.slots.is_real.shape[-2:])[0].sum(axis=0)
-        elif isinstance(rows := self._held_rows, np.ndarray):
-            times = np.bincount(rows)[: self.y.shape[-2]]
-        else:
-            times = jnp.bincount(rows, length=self.y.shape[-2])
+            return self.slots.is_real.reshape(-1, *self.slots.is_real.shape[-2:])[0].sum(axis=0)
+        rows, n = self._held_rows, self.y.shape[-2]
+        if isinstance(rows, np.ndarray):
+            return np.bincount(rows, minlength=n)[:n]
+        return jnp.bincount(rows, length=n)
+
+    def _n_repeats(self, dtype: np.dtype) -> Float[AnyArray, ""]:
+        """How often a row is held out, on average over those that ever are."""
+        times = self._times_held
         return times.sum(dtype=dtype) / (times > 0).sum(dtype=dtype)
 
     def _mean_and_error(
@@ -252,4 +262,4 @@ class Curves(Module):
         # Each fold is one observation, however heavy: its rows may be replicates, or have large
         # weights. A heavy fold draws the mean towards itself, which the divisor makes up for.
         variance = total(safe_divide((share * deviation) ** 2, 1 - share), -3)
-        return mean, mean * safe_sqrt(variance * self._times_held(mean.dtype))
+        return mean, mean * safe_sqrt(variance * self._n_repeats(mean.dtype))

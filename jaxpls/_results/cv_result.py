@@ -1,5 +1,7 @@
 """The results of cross-validation and of selection, as users see them."""
 
+from __future__ import annotations
+
 from typing import Any, NoReturn
 
 import equinox as eqx

@@ -1,5 +1,7 @@
 """What is left of X and Y once a symmetric method's first components are taken out."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 from jaxtyping import Bool, Float

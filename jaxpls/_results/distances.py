@@ -1,5 +1,7 @@
 """How far held-out rows lie from their fold's model: T2, SPE and errors in Y."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np

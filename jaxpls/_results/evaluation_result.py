@@ -1,5 +1,7 @@
 """How well a fitted model does on a test set."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import equinox as eqx

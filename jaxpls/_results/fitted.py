@@ -1,5 +1,7 @@
 """The numbers that make up a fitted model, and what follows from them alone."""
 
+from __future__ import annotations
+
 from typing import Any, NamedTuple, Self
 
 import equinox as eqx

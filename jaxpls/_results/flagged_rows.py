@@ -1,5 +1,7 @@
 """Tables of statistics with an entry for each row, under the rows' own labels."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any
 

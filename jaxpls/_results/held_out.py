@@ -1,20 +1,22 @@
 """What cross-validation keeps of each fold's fit."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from .._backend.arrays import AnyArray, Flag, choose, matmul, matvec, namespace, vecmat
-from .._backend.chunks import Pooled, over_last_axis, stack_over_counts
+from .._backend.arrays import AnyArray, Flag, choose, matmul, namespace, safe_sqrt, vecdot, vecmat
+from .._backend.chunks import Pooled, over_last_axis
 from .._engine.job import Fit
 from .._pls.method import Side
 from .._pls.paths import prediction_path
 from .._resampling.bands import Bands
 from .._routes.resample import Rows
 from .assemble import assemble_estimates, y_score_size
-from .imputation import fill_holes
+from .imputation import fill_holes, path_with_holes
 from .rows import nested_scores
 from .slots import RowSlots
 
@@ -161,13 +163,12 @@ def _predict(fit: Fit) -> HeldOut:
     def of_rows(numbers: AnyArray | None, is_real: AnyArray, is_new: Flag) -> Pooled:
         rows = Rows(numbers, is_real)
         scores = choose(is_real[..., None, :], x.scores_of(fit.components.x, rows), 0)
-        weight = choose(is_new, rows.weights(fit.training.weight), 0)
-        errors = matmul(steps, scores).reshape(*scores.shape[:-2], q, count + 1, -1)
-        errors -= y.residuals_from_mean(rows)[..., None, :]
-        errors = choose(weight[..., None, None, :] != 0, errors, 0)
-        errors *= errors
-        press = matvec(errors.reshape(*errors.shape[:-3], q * (count + 1), -1), weight)
-        return Pooled(scores, press.reshape(errors.shape[:-1]).mT)
+        weight = choose(is_new, rows.weights(fit.training.weight), 0)[..., None, :]
+        root, is_counted = safe_sqrt(weight), weight != 0
+        errors = matmul(steps, choose(is_counted, scores, 0) * root)
+        errors = errors.reshape(*errors.shape[:-2], q, count + 1, -1)
+        errors -= (choose(is_counted, y.residuals_from_mean(rows), 0) * root)[..., None, :]
+        return Pooled(scores, vecdot(errors, errors).mT)
 
     if held.numbers is None:  # A block of split rows would lie on one device.
         scores, press = of_rows(None, held.is_real, True)
@@ -180,14 +181,7 @@ def _predict(fit: Fit) -> HeldOut:
 
 def _predict_with_holes(fit: Fit) -> HeldOut:
     model, x = assemble_estimates(fit), fit.training.x.original_rows(fit.resample.held)
-    xp, count = namespace(x), model.slopes.shape[-2]
-
-    def predict(count: int | AnyArray) -> Float[AnyArray, "... h q"]:
-        smaller = model.first(count)
-        return matmul(nested_scores(smaller, fill_holes(smaller, x)), smaller.slopes)
-
-    path = stack_over_counts(xp, predict, count + 1, -3) + model.y.mean[..., None, None, :]
-    return _of_path(fit, path, model.slopes)
+    return _of_path(fit, path_with_holes(model, x), model.slopes)
 
 
 def _of_path(

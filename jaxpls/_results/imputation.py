@@ -1,11 +1,23 @@
 """Incomplete new rows, by trimmed score regression (Arteaga and Ferrer's method)."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
-from .._backend.arrays import AnyArray, epsilon, matmul, matvec, namespace, safe_divide
+from .._backend.arrays import (
+    AnyArray,
+    epsilon,
+    matmul,
+    matvec,
+    namespace,
+    outer,
+    safe_divide,
+    vecmat,
+)
+from .._backend.chunks import stack_over_counts
 from .._backend.linalg import solve_positive
 from .fitted import Estimates, FittedBlock
 from .rows import preprocess, restore
@@ -47,15 +59,36 @@ def fill_holes(model: Estimates, rows: Float[AnyArray, "... n p"]) -> Float[AnyA
         return xp.where(xp.isnan(rows), block.mean[..., None, :], rows)
     if xp is np and rows.shape[-2] > _ROWS_AT_ONCE:
         return np.concatenate([fill_holes(model, part) for part in _in_parts(rows)], axis=-2)
-    is_missing = xp.isnan(rows)
-    trimmed = preprocess(block, xp.where(is_missing, block.mean[..., None, :], rows))
-    loadings, rotations, residual_rotations, kept, covariance = _trimmed_scores(
-        block, is_missing.astype(trimmed.dtype)
-    )
+    missing, trimmed = _trim(block, rows)
+    loadings, rotations, residual_rotations, kept, covariance = _trimmed_scores(block, missing)
     solved = solve_positive(covariance, matmul(trimmed, rotations))
-    scores = (kept * solved[..., None]).sum(axis=-2)
+    scores = vecmat(solved, kept)
     estimate = matmul(scores, loadings.mT) - matmul(solved, residual_rotations.mT)
-    return xp.where(is_missing, restore(block, estimate), rows)
+    return xp.where(missing > 0, restore(block, estimate), rows)
+
+
+def path_with_holes(
+    model: Estimates, rows: Float[AnyArray, "... n p"]
+) -> Float[AnyArray, "... counts n q"]:
+    """The predictions for filled rows from 0, 1, 2, ... components. Each count fills them anew."""
+    xp, block, count = namespace(rows, model.x.mean), model.x, model.slopes.shape[-2]
+    if xp is np and rows.shape[-2] > _ROWS_AT_ONCE:
+        return np.concatenate([path_with_holes(model, part) for part in _in_parts(rows)], axis=-2)
+    missing, trimmed = _trim(block, rows)
+    whole = _trimmed_scores(block, missing)
+    seen = matmul(trimmed, whole.rotations)
+
+    def predict(count: int | AnyArray) -> Float[AnyArray, "... n q"]:
+        smaller = model.first(count)
+        if isinstance(count, int):
+            kept, known = whole.kept[..., :count, :count], seen[..., :count]
+        else:
+            is_in = xp.arange(seen.shape[-1], dtype=count.dtype) < count
+            kept, known = xp.where(outer(is_in, is_in), whole.kept, 0), xp.where(is_in, seen, 0)
+        solved = solve_positive(_trimmed_scores(smaller.x, missing, kept).covariance, known)
+        return matmul(vecmat(solved, kept), smaller.slopes * smaller.x.side.score_sd[..., None])
+
+    return stack_over_counts(xp, predict, count + 1, -3) + model.y.mean[..., None, None, :]
 
 
 def lost_to_holes(model: Estimates, rows: Float[AnyArray, "... n p"]) -> Lost:
@@ -76,6 +109,13 @@ def lost_to_holes(model: Estimates, rows: Float[AnyArray, "... n p"]) -> Lost:
     return Lost(xp.maximum(variance, 0) * missing.max(axis=-1, keepdims=True), share)
 
 
+def _trim(block: FittedBlock, rows: Float[AnyArray, "... n p"]) -> tuple[AnyArray, AnyArray]:
+    """Ones for the holes, and the preprocessed rows with zeros in them."""
+    xp, is_missing = namespace(rows, block.mean), rows != rows
+    trimmed = preprocess(block, xp.where(is_missing, block.mean[..., None, :], rows))
+    return is_missing.astype(trimmed.dtype), trimmed
+
+
 def _in_parts(rows: Float[AnyArray, "... n p"]) -> list[np.ndarray]:
     return np.array_split(rows, -(-rows.shape[-2] // _ROWS_AT_ONCE), axis=-2)
 
@@ -84,19 +124,24 @@ def _residual_variance(block: FittedBlock) -> Float[AnyArray, "... p"]:
     return block.spread**2 * (1 - block.explained.sum(axis=-1)).clip(min=0)
 
 
-def _trimmed_scores(block: FittedBlock, missing: Float[AnyArray, "... n p"]) -> _TrimmedScores:
+def _trimmed_scores(
+    block: FittedBlock,
+    missing: Float[AnyArray, "... n p"],
+    kept: Float[AnyArray, "... n a a"] | None = None,
+) -> _TrimmedScores:
+    """`kept` can come from a model with more components, as its leading rows and columns."""
     xp, sd = namespace(missing, block.mean), block.side.score_sd[..., None, :]
     loadings, rotations = block.side.loadings * sd, safe_divide(block.side.rotations, sd)
     residual_rotations = _residual_variance(block)[..., None] * rotations
 
     def sum_over_missing(right: AnyArray) -> Float[AnyArray, "... n a a"]:
-        terms = rotations[..., None] * right[..., None, :]
-        total = matmul(missing, terms.reshape(*terms.shape[:-2], sd.shape[-1] ** 2))
-        return total.reshape(*total.shape[:-1], *terms.shape[-2:])
+        terms = rotations.mT[..., None, :] * right.mT[..., None, :, :]
+        total = matmul(missing, terms.reshape(*terms.shape[:-3], count**2, terms.shape[-1]).mT)
+        return total.reshape(*total.shape[:-1], count, count)
 
-    kept = -sum_over_missing(loadings)
-    identity = xp.broadcast_to(xp.eye(sd.shape[-1], dtype=missing.dtype), kept.shape)
-    kept = kept + identity
+    count = sd.shape[-1]
+    identity = xp.eye(count, dtype=missing.dtype)[(None,) * (missing.ndim - 1)]
+    kept = identity - sum_over_missing(loadings) if kept is None else kept
     covariance = matmul(kept, kept.mT) + sum_over_missing(residual_rotations)
     # With fewer observed cells than components the covariance can be singular.
     nudge = 4 * epsilon(covariance) * (1 + xp.linalg.trace(covariance))[..., None, None]

@@ -1,5 +1,8 @@
 """Upper limits for statistics that are sums of squares."""
 
+from __future__ import annotations
+
+from statistics import NormalDist
 from typing import Any
 
 import jax
@@ -81,16 +84,24 @@ def _chi_square_shape(probability: AnyArray, squared_cv: AnyArray) -> AnyArray:
 
 
 def student_approximation(degrees_of_freedom: AnyArray, confidence: AnyArray) -> AnyArray:
-    """`student_quantile` by Wallace's formula, which can be traced."""
+    """`student_quantile` by Wallace's formula, which can be traced, and needs no SciPy.
+
+    At 95% it is too large by 4% with 2 degrees of freedom, 0.25% with 5, and 0.04% with 10.
+    """
     xp, df = namespace(degrees_of_freedom, confidence), degrees_of_freedom.clip(min=1)
     z = _normal_quantile((1 + confidence) / 2) * (8 * df + 3) / (8 * df + 1)
     return xp.sqrt(df * xp.expm1(z * z / df))
 
 
 def _normal_quantile(probability: AnyArray) -> AnyArray:
-    from scipy import special
-
-    return (special if namespace(probability) is np else jax.scipy.special).ndtri(probability)
+    """Importing SciPy's would take longer than most calibrations."""
+    if namespace(probability) is not np:
+        return jax.scipy.special.ndtri(probability)
+    known = np.asarray(probability)
+    values = (
+        NormalDist().inv_cdf(p) if 0 < p < 1 else (p - 0.5) * np.inf for p in known.ravel().tolist()
+    )
+    return np.fromiter(values, known.dtype).reshape(known.shape)
 
 
 def textbook_t2_limit(n_rows: int, n_components: int, confidence: float) -> float:

@@ -1,8 +1,11 @@
 """The one definition of each measure of fit, from sums that any analysis can supply."""
 
+from __future__ import annotations
+
+import numpy as np
 from jaxtyping import Float
 
-from .._backend.arrays import AnyArray, Flag, namespace, safe_divide, total
+from .._backend.arrays import AnyArray, Flag, choose, namespace, safe_divide, total, vecdot
 
 
 def explained(press: AnyArray, tss: AnyArray) -> AnyArray:
@@ -25,14 +28,15 @@ def overall_q2(
     return ((tss - press) * target_weight(tss, y_is_scaled)).sum(axis=-1)
 
 
-def squared_deviations(
-    y: Float[AnyArray, "... n q"], weight: Float[AnyArray, "... n q"]
+def deviations(
+    y: Float[AnyArray, "... n q"], weight: Float[AnyArray, "... n #q"]
 ) -> Float[AnyArray, "... n q"]:
-    """Each cell's term of TSS, about the mean of all rows. A cell without weight has none."""
-    centred = namespace(y, weight).where(weight == 0, 0, y)
-    for _ in range(2):  # The second pass makes a constant target exactly zero.
-        centred = centred - (total(weight * centred, -2) / total(weight, -2))[..., None, :]
-    return weight * centred * centred
+    """From the mean of all rows. TSS is the weighted sum of their squares."""
+    y, weight = choose(weight != 0, y, 0).mT, weight.mT
+    rows = np.arange(weight.shape[-1], dtype=np.int32)[(None,) * (weight.ndim - 1)]
+    is_heaviest = rows == weight.argmax(axis=-1, keepdims=True).astype(np.int32)
+    y = y - vecdot(is_heaviest.astype(y.dtype), y)[..., None]  # A constant is now exactly zero.
+    return (y - vecdot(weight / total(weight, -1, keepdims=True), y)[..., None]).mT
 
 
 def error_rate(

@@ -1,5 +1,7 @@
 """The public model: the fitted state, with methods that take any kind of array."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, Self

@@ -1,5 +1,7 @@
 """The public summary of a set of rows."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from itertools import chain
 from typing import Any, Self

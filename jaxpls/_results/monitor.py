@@ -1,5 +1,7 @@
 """A model with the limits that say whether new rows belong, and how sure its predictions are."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 

@@ -1,5 +1,7 @@
 """What a model says of each block (Westerhuis, Kourti and MacGregor 1998)."""
 
+from __future__ import annotations
+
 import numpy as np
 from jaxtyping import Float
 

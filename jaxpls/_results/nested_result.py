@@ -1,5 +1,7 @@
 """The result of nested cross-validation."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import Any
 

@@ -1,5 +1,7 @@
 """What `find_outliers` found."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import equinox as eqx

@@ -1,5 +1,7 @@
 """The result of a permutation test."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import equinox as eqx

@@ -3,6 +3,8 @@
 That number keeps the order of the scores, so the most probable class is the predicted one.
 """
 
+from __future__ import annotations
+
 import math
 
 from jaxtyping import Float

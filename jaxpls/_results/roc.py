@@ -1,5 +1,7 @@
 """How well scores rank the rows of a class above the others."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np

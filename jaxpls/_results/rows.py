@@ -1,5 +1,7 @@
 """What a fitted model says about rows of data, given in original units."""
 
+from __future__ import annotations
+
 from jaxtyping import Float
 
 from .._backend.arrays import (

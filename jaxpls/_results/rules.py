@@ -1,5 +1,7 @@
 """Rules that choose a component count from cross-validation. Ties go to the fewer components."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypeAlias
 

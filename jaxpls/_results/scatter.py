@@ -4,6 +4,8 @@ The factor keeps the digits that the products themselves would lose, and its row
 the data.
 """
 
+from __future__ import annotations
+
 from typing import NamedTuple, Self
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The results of tuning and of variable selection."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any

@@ -4,6 +4,8 @@ A slot is a padded set of rows of one fold. As a rule it is the whole fold. Wher
 uneven that padding would dwarf the rows, each row has its own slot, in the order of the folds.
 """
 
+from __future__ import annotations
+
 import math
 from typing import Self
 

@@ -1,5 +1,7 @@
 """What a permutation test measures: a summary of each fit, and the statistic that they make."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -52,8 +54,8 @@ def _squared_errors(fit: Fit) -> Float[AnyArray, "... 2 q"]:
         cell_weight = cell_weight * y.observed
         is_counted = is_counted & (fit.resample.held.of_block(y.observed).mT > 0)
     press = matvec(choose(is_counted, errors, 0) ** 2, weight)
-    terms = fit.resample.held.of_block(metrics.squared_deviations(y.values, cell_weight))
-    tss = vecmat(fit.resample.held.is_real.astype(weight.dtype), terms)
+    deviations = fit.resample.held.of_block(metrics.deviations(y.values, cell_weight)).mT
+    tss = matvec(choose(is_counted, deviations, 0) ** 2, weight)
     return xp.stack(xp.broadcast_arrays(press, y.in_original_units(y.in_original_units(tss))), -2)
 
 

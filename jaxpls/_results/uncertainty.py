@@ -1,5 +1,7 @@
 """Standard errors and intervals of a model's members, as users see them."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import equinox as eqx

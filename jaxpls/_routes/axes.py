@@ -6,6 +6,8 @@ for any method that does not single out columns. Like the covariance route it sq
 condition number, and reports when it has run out of digits.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import NamedTuple
 

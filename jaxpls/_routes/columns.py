@@ -1,5 +1,7 @@
 """How one training set centres and scales a block, worked out from the block's moments."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 from jaxtyping import ArrayLike, Float

@@ -4,6 +4,8 @@ This is the kernel algorithm of Dayal and MacGregor (1997, J. Chemometrics 11, 7
 the condition number, so it reports when it has run out of digits.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple

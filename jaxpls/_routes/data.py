@@ -4,6 +4,8 @@ Keeping the residual of Y and orthogonalising the scores twice makes it as stabl
 (Björck and Indahl 2017, J. Chemometrics 31, e2898), with no deflated copy of X.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -24,6 +26,7 @@ from .._backend.arrays import (
     largest,
     matmul,
     matvec,
+    multiply_into,
     namespace,
     reciprocal,
     scaled,
@@ -142,11 +145,11 @@ class DataBlock(Block):
         if self.is_centred is not True:
             sums = weighted.sum(axis=-1, keepdims=True)
             products = products - sums * self.columns.offset[..., None, :]
-        return products * self.columns.multiplier[..., None, :]
+        return multiply_into(products, self.columns.multiplier[..., None, :])
 
     def working_columns(self) -> Float[AnyArray, "... p n"]:
         centred = self.stored.values.mT - self.columns.offset[..., None]
-        return centred * self.columns.multiplier[..., None]
+        return multiply_into(centred, self.columns.multiplier[..., None])
 
     def scores_of(self, factors: Factor, rows: Rows) -> Float[AnyArray, "... a h"]:
         return rows.of_block(factors.scores.mT).mT

@@ -1,5 +1,7 @@
 """The arrays that all resamples share."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 from jaxtyping import Float, Int, PyTree, Real

@@ -4,6 +4,8 @@ The deflated block is the zero-filled data less `observed * (T P')`. It is never
 resamples multiply the same data and the same mask.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 

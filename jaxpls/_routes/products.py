@@ -1,8 +1,10 @@
 """Weighted sums of products of [1 X Y]: all that the covariance route needs."""
 
+from __future__ import annotations
+
 from jaxtyping import Float
 
-from .._backend.arrays import AnyArray, Flag, choose, namespace
+from .._backend.arrays import AnyArray, Flag, choose, take_rows
 from .._backend.chunks import Pooled, map_chunks
 from .._backend.linalg import weighted_gram, with_ones
 from .dataset import Dataset
@@ -18,23 +20,23 @@ def sum_products(
     rows: Rows | None = None,
 ) -> Float[AnyArray, "... k k"]:
     """Sum over `rows`, or over all, a block at a time. X is shifted as it is read."""
-    xp, width = namespace(data.x, weight), 1 + data.x.shape[1] + data.y.shape[1]
+    width = 1 + data.x.shape[1] + data.y.shape[1]
     weight = weight if rows is None else rows.weights(weight)
     numbers = None if rows is None else rows.numbers
 
     def of_chunk(chunk: tuple, is_new: Flag) -> Pooled:
         weight, *blocks = chunk
         if numbers is not None:
-            chosen = xp.moveaxis(blocks[0], 0, -1)
-            blocks = data.x[chosen], data.y[chosen]
-        weight = choose(is_new, xp.moveaxis(weight, 0, -1), 0)
+            chosen = blocks[0].T
+            blocks = take_rows(data.x, chosen), take_rows(data.y, chosen)
+        weight = choose(is_new, weight.T, 0)
         return Pooled(None, weighted_gram(with_ones(tuple(blocks), shifts), weight))
 
-    source = data[:2] if numbers is None else [xp.moveaxis(numbers, -1, 0)]
+    source = data[:2] if numbers is None else [numbers.T]
     # Each block adds to all the sums, so it should be several times their size.
     most = max(route.block_elements * weight.shape[-1] // (weight.size * width), 8 * width)
     if rows is None and weight.ndim == 1:  # Otherwise the threads are busy with other resamples.
         n_blocks = -(-len(weight) // (most * route.n_threads)) * route.n_threads
         most = -(-len(weight) // n_blocks)
-    items = xp.moveaxis(weight, -1, 0), *source
+    items = weight.T, *source
     return map_chunks(of_chunk, items, most, n_threads=route.n_threads).summed

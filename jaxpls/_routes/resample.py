@@ -1,11 +1,13 @@
 """What tells one fit from another on the same data."""
 
+from __future__ import annotations
+
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, Real, Shaped
 
-from .._backend.arrays import Absent, AnyArray, is_traced, namespace, take_last, zero_at
+from .._backend.arrays import Absent, AnyArray, is_traced, namespace, take_last, take_rows, zero_at
 
 
 class Rows(NamedTuple):
@@ -20,11 +22,7 @@ class Rows(NamedTuple):
         return values if self.numbers is None else take_last(values, self.numbers)
 
     def of_block(self, block: Shaped[AnyArray, "... n p"]) -> Shaped[AnyArray, "... m p"]:
-        if self.numbers is None:
-            return block
-        if block.ndim == 2:
-            return block[self.numbers]
-        return take_last(block.mT, self.numbers[..., None, :]).mT
+        return block if self.numbers is None else take_rows(block, self.numbers)
 
     def weights(self, weight: Real[AnyArray, "... n"]) -> Real[AnyArray, "... m"]:
         """The weight of each of these rows, and zero for padding."""

@@ -1,5 +1,7 @@
 """Wide rows in n coordinates instead of p."""
 
+from __future__ import annotations
+
 from jaxtyping import Float
 
 from .._backend.arrays import AnyArray, Flag, matmul, namespace

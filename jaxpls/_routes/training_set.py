@@ -4,6 +4,8 @@ Row weights sum to one, so every sum of squares or products here is a mean. Ever
 leading axes, with a member for each resample.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass

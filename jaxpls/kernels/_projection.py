@@ -1,5 +1,7 @@
 """Scores, loading regression and deflation."""
 
+from __future__ import annotations
+
 from jaxtyping import Float
 
 from .._backend.arrays import (

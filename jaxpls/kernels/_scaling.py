@@ -1,5 +1,7 @@
 """Centring and scaling."""
 
+from __future__ import annotations
+
 import numpy as np
 from jaxtyping import ArrayLike, Bool, Float
 

@@ -1,5 +1,7 @@
 """Weights: the directions in X and Y whose scores covary most."""
 
+from __future__ import annotations
+
 from jaxtyping import Float
 
 from .._backend.arrays import (
@@ -19,9 +21,11 @@ from .._backend.programs import compiled_for_jax
 
 
 @compiled_for_jax
-def normalize(vector: Float[AnyArray, "... k"]) -> Float[AnyArray, "... k"]:
-    """Scale to unit length. A zero vector stays zero."""
-    return _to_unit_length(_rescale(vector, -1))
+def normalize(
+    vector: Float[AnyArray, "... k"], *, rescale: bool = True
+) -> Float[AnyArray, "... k"]:
+    """Scale to unit length. A zero vector stays zero. `rescale` is as in `svd_weights`."""
+    return _to_unit_length(_rescale(vector, -1) if rescale else vector)
 
 
 @compiled_for_jax

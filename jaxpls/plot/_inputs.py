@@ -1,5 +1,7 @@
 """Read what the plots are given."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 

@@ -1,5 +1,7 @@
 """The variables in the space of the components."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,5 +1,7 @@
 """Names beside points, kept clear of each other, the legend and the edges of the axes."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,5 +1,7 @@
 """Scatter plots whose points are coloured by a class or by a number."""
 
+from __future__ import annotations
+
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Predictions and their errors, one point for each row."""
 
+from __future__ import annotations
+
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -131,7 +133,7 @@ def _held_out(source: Any, target: int | str) -> Predictions:
     index, observed = target_index(target, cv.y_names), np.asarray(cv.y)
     name, error = shortened(cv.y_names[index], 24), f"RMSECV {rmsecv[index]:.3g}"
     title = f"{title} prediction of {name}"
-    if (repeats := float(cv._times_held(observed.dtype))) > 1:
+    if (repeats := float(cv._n_repeats(observed.dtype))) > 1:
         error = f"{error} over {repeats:.3g} repeats\nPoints: first repeat"
     levels = _levels(cv.classes.tolist() if isinstance(cv, ClassCVResult) else None, index)
     predicted = np.reshape(predicted, observed.shape)[:, index]

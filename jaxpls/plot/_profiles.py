@@ -1,5 +1,7 @@
 """One value for each variable: lines if they have an order, and otherwise named bars."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple

@@ -1,5 +1,7 @@
 """The rows along the horizontal axis, on a data frame's own index."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

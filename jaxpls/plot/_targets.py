@@ -1,5 +1,7 @@
 """Read Y for a plot: numbers as `fit` reads them, and labels as the classifier codes them."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -3,6 +3,8 @@
 Where there are too many names to read, or with `top`, the largest values are shown in order.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any, Literal
 

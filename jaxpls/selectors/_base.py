@@ -1,5 +1,7 @@
 """What a selector is, and what it may ask of the data."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from numbers import Real

@@ -1,5 +1,7 @@
 """Backward elimination by a model's own measure of importance."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Literal
 

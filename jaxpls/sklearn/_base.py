@@ -1,5 +1,7 @@
 """What all the estimators share: scikit-learn's conventions around a `PLSModel`."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any

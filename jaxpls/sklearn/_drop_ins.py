@@ -1,5 +1,7 @@
 """Stand-ins for the estimators of `sklearn.cross_decomposition`."""
 
+from __future__ import annotations
+
 import warnings
 from typing import Any, Self
 

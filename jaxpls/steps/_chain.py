@@ -1,5 +1,7 @@
 """Steps in a row, and side by side."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import Self
 

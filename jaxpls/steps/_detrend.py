@@ -1,5 +1,7 @@
 """Polynomial baselines."""
 
+from __future__ import annotations
+
 from functools import lru_cache
 from typing import ClassVar, Self
 

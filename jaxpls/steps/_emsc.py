@@ -1,5 +1,7 @@
 """Extended multiplicative signal correction."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import ClassVar, Self
 

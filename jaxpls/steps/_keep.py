@@ -1,5 +1,7 @@
 """A choice of columns."""
 
+from __future__ import annotations
+
 from collections import Counter
 from dataclasses import replace
 from numbers import Integral

@@ -1,5 +1,7 @@
 """Logarithms."""
 
+from __future__ import annotations
+
 from typing import ClassVar
 
 from jaxtyping import ArrayLike, Float

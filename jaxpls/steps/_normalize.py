@@ -1,5 +1,7 @@
 """Rows of unit size."""
 
+from __future__ import annotations
+
 from typing import ClassVar, Literal
 
 import numpy as np

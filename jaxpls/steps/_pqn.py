@@ -1,5 +1,7 @@
 """Probabilistic quotient normalisation."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import ClassVar, Self
 

@@ -1,5 +1,7 @@
 """The step that `Kernel` adds after the user's."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import ClassVar, Self, cast
 

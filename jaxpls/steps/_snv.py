@@ -1,5 +1,7 @@
 """Standard normal variate."""
 
+from __future__ import annotations
+
 from typing import ClassVar, Self
 
 from jaxtyping import Float

@@ -1,5 +1,7 @@
 """What a step is. To add one, subclass `Step` and write `__call__`."""
 
+from __future__ import annotations
+
 import re
 import reprlib
 from abc import abstractmethod
