@@ -9,9 +9,10 @@ import pytest
 from jaxpls._engine import planning, run
 from jaxpls._routes.covariance import CovarianceRoute, FoldCovarianceRoute, OwnCovarianceRoute
 from jaxpls._routes.data import DataRoute, PrivateDataRoute
+from jaxpls._routes.wide import WideRoute
 
 
-@pytest.fixture(params=["private", "data", "covariance", "fold covariance"])
+@pytest.fixture(params=["private", "data", "covariance", "fold covariance", "wide"])
 def route(request, monkeypatch):
     """Start on this route, with its usual fallbacks, in small batches and blocks."""
 
@@ -28,12 +29,15 @@ def route(request, monkeypatch):
             routes.insert(0, DataRoute(**common, keeps=keeps, refresh_ratio=ratio))
         has_float64 = work.dtype == np.float64 or not work.is_traced
         if "covariance" in request.param and has_float64 and not work.reorders_y:
+            sums = {**common, "keeps_weights": keeps.weights or not work.is_autoscaled}
             if work.reweights_rows:
-                routes.insert(0, OwnCovarianceRoute(**common))
+                routes.insert(0, OwnCovarianceRoute(**sums))
             elif request.param == "covariance" or work.n_left_out == 0:
-                routes.insert(0, CovarianceRoute(**common))
+                routes.insert(0, CovarianceRoute(**sums))
             else:
-                routes.insert(0, FoldCovarianceRoute(**common, n_covering=work.n_covering))
+                routes.insert(0, FoldCovarianceRoute(**sums, n_covering=work.n_covering))
+        if request.param == "wide" and has_float64 and work.is_rotation_invariant:
+            routes.insert(0, WideRoute(**common, keeps=keeps, refresh_ratio=ratio))
         first = replace(routes[0], batch_size=5, crossed_batch_size=7)
         return planning.Plan((first, *routes[1:]), 0.0)
 

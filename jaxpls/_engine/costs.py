@@ -125,9 +125,21 @@ def on_data(work: Workload, machine: Machine, n_vectors: int, updates_cross: boo
     n, p, q, a = work[:4]
     per_component = (3 * a + 8 * q + 12) * n + (a * n_vectors + 8 * q + 8) * p
     each = machine.stream(a * per_component + _PASSES_TO_DESCRIBE * p)
+    each += a * q * p * (min(q, p) + n_vectors * a / 2) / machine.multiply_adds_per_second
     state = (2 * a + 3 * q + 4) * n + (a * n_vectors + 3 * q + 8) * p + _summary_state(work)
     n_products = 2 + (2 * a + 2 * q if updates_cross else a * (1 + q) + a * (n_vectors > 1) / 4)
     return Cost(machine.stream(8 * n * p), each, state, (n, p), n_products)
+
+
+def on_wide(work: Workload, machine: Machine, n_vectors: int, updates_cross: bool) -> Cost:
+    """Each fit has a copy of its own, with n columns."""
+    n, p, _, a = work[:4]
+    loop = on_data(work._replace(p=n), machine, 3, updates_cross)
+    each = loop.each + machine.stream((loop.n_products / 2 + 20) * n * n)
+    each += machine.products(n, p, 0.8 * n) + machine.products(n, n, (1 + n_vectors) * n)
+    each += machine.stream((_PASSES_TO_DESCRIBE + 2 * n + a * n_vectors) * p)
+    state = loop.state + 3 * n * n + (a * n_vectors + 8) * p
+    return Cost(machine.stream(8 * n * p), each, state, (n, p), 2 + a * n_vectors)
 
 
 def on_private_copies(work: Workload, machine: Machine, shared: Cost) -> Cost:

@@ -25,7 +25,7 @@ from .._backend.linalg import cholesky, solve_lower
 from .._backend.loops import Index
 from .._routes.training_set import Block, Factor, Remainder, TrainingSet
 from .method import Direction, Method, State, known_value
-from .svd import SingularPairs
+from .svd import Decomposed, SingularPairs, singular_pairs
 
 # A Cholesky pivot this small has lost half of float64's digits.
 _SMALLEST_PIVOT = 1e-3
@@ -34,7 +34,7 @@ _SMALLEST_PIVOT = 1e-3
 class _Whitened(NamedTuple):
     x: Float[AnyArray, "... j p"]
     y: Float[AnyArray, "... k q"]
-    pairs: SingularPairs
+    pairs: SingularPairs | Decomposed
     resolved: Bool[AnyArray, "..."]
 
 
@@ -78,7 +78,7 @@ class CCA(Method):
         # The zero makes Y wait for X: on two cores, two batched LAPACK calls at once deadlock.
         y, y_resolved = _whiten(training.y, ridge + 0 * x[..., -1, -1:])
         correlations = matmul(matmul(y, remainder.cross), x.mT)
-        return _Whitened(x, y, SingularPairs.of(correlations), x_resolved & y_resolved)
+        return _Whitened(x, y, singular_pairs(correlations, capacity), x_resolved & y_resolved)
 
     def choose(self, training: TrainingSet, state: State, index: Index) -> tuple[Direction, PyTree]:
         whitened: _Whitened = state.memory

@@ -10,11 +10,15 @@ from jaxtyping import ArrayLike, Float
 from .._backend.arrays import (
     AnyArray,
     Flag,
+    matmul,
     namespace,
     safe_divide,
     safe_sqrt,
     stop_gradient,
+    subtract_into,
     take_last,
+    take_rows,
+    vecdot,
 )
 from .._backend.chunks import Pooled, map_chunks, vectorize
 from .._backend.medians import SD_PER_MAD, weighted_median
@@ -24,7 +28,6 @@ from .._routes.columns import Scaling
 from .._routes.dataset import Stored
 from .._routes.resample import Rows
 from .._routes.training_set import Block, TrainingSet
-from .kernel import squared_distances
 from .method import Method, known_value
 from .paths import prediction_path
 from .refits import refit
@@ -86,28 +89,39 @@ class Local(Method):
         if not len(rows):
             return xp.zeros((count + 1, 0, library.y.shape[1]), rows.dtype)
         k, (x, y, weight) = min(self.n_neighbors, n), (xp.asarray(a, rows.dtype) for a in library)
-        scaling, no_shift = Scaling(center, False), xp.zeros(1, rows.dtype)
-        barred = xp.where(weight > 0, 0, xp.inf).astype(rows.dtype)
+        scaling = Scaling(bool(center) if xp is np else center, False)
+        no_shift, barred = (
+            xp.zeros(1, rows.dtype),
+            xp.where(weight > 0, 0, xp.inf).astype(rows.dtype),
+        )
+        half_squares = vecdot(x, x) / 2
 
         def predict(sample: tuple[AnyArray, AnyArray, AnyArray]) -> AnyArray:
             x, y = (Stored(block, no_shift) for block in sample[:2])
             fit = refit(x, y, sample[2], (scaling, scaling), max(count, 1))
-            return prediction_path(fit.scores[..., -1:], fit.slopes, fit.y_mean)[
-                ..., : count + 1, 0, :
-            ]
+            path = prediction_path(fit.scores[..., -1:], fit.slopes, fit.y_mean)
+            return path[..., : count + 1, 0, :]
+
+        def of_neighbours(batch: tuple[AnyArray, AnyArray, AnyArray], _: object) -> Pooled:
+            rows, nearest, weights = batch
+            samples = _with_last(take_rows(x, nearest), rows), take_rows(y, nearest), weights
+            return Pooled(vectorize(predict, samples))
 
         def of_rows(rows: Float[AnyArray, "b p"], _: object) -> Pooled:
-            squares = squared_distances(rows, x)
-            nearest = xp.argpartition(stop_gradient(squares) + barred, k - 1, axis=-1)[:, :k]
-            weights = self._weights(safe_sqrt(take_last(squares, nearest)), weight[nearest])
+            # Half the squared distance, but for a constant in each row.
+            halves = subtract_into(xp.broadcast_to(half_squares, (len(rows), n)), matmul(rows, x.T))
+            nearest = xp.argpartition(stop_gradient(halves) + barred, k - 1, axis=-1)[:, :k]
+            squares = 2 * take_last(halves, nearest) + vecdot(rows, rows)[:, None]
+            weights = self._weights(safe_sqrt(squares), weight[nearest])
             # The row itself comes last, with no weight, and so gets its scores.
-            nearest, weights = (xp.pad(part, [(0, 0), (0, 1)]) for part in (nearest, weights))
+            batch = rows, *(xp.pad(part, [(0, 0), (0, 1)]) for part in (nearest, weights))
             with np.errstate(all="ignore"):
-                path = vectorize(predict, (_with_last(x[nearest], rows), y[nearest], weights))
+                path = map_chunks(of_neighbours, batch, max(_BATCH_ELEMENTS // (k * p), 1)).kept
                 return Pooled(path + 0 * squares[:, :1, None])  # A NaN in a row must show.
 
-        most = max(_BATCH_ELEMENTS // (k * p + n), 1)
-        threads = min(N_CORES, 4) if xp is np else 1
+        threads = min(N_CORES, 4) if xp is np and len(rows) * k * p > _BATCH_ELEMENTS else 1
+        n_batches = -(-len(rows) // (max(_BATCH_ELEMENTS // n, 1) * threads)) * threads
+        most = -(-len(rows) // n_batches)
         return map_chunks(of_rows, xp.asarray(rows), most, n_threads=threads).kept.swapaxes(0, 1)
 
     def _weights(

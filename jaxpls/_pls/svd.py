@@ -4,13 +4,25 @@ from __future__ import annotations
 
 from typing import ClassVar, NamedTuple, Self
 
+import numpy as np
 from jaxtyping import Float, PyTree
 
 from .. import kernels
-from .._backend.arrays import AnyArray, epsilon, matmul, namespace, stop_gradient, vecdot, vecmat
+from .._backend.arrays import (
+    AnyArray,
+    epsilon,
+    finite_or_zero,
+    matmul,
+    namespace,
+    stop_gradient,
+    vecdot,
+    vecmat,
+)
 from .._backend.loops import Index
 from .._routes.training_set import Remainder, TrainingSet, leading_pair
 from .method import Direction, Method, Side, State, scores_of_weights
+
+_FEWEST_FOR_LAPACK = 4
 
 
 class SingularPairs(NamedTuple):
@@ -35,6 +47,28 @@ class SingularPairs(NamedTuple):
         return Direction(x, y, value), self._replace(left_over=matrix)
 
 
+class Decomposed(NamedTuple):
+    """The same from LAPACK, all at once. That is faster, but has no derivative at a tie."""
+
+    y: Float[AnyArray, "... q k"]
+    values: Float[AnyArray, "... k"]
+    x: Float[AnyArray, "... k p"]
+
+    def take(self) -> tuple[Direction, Self]:
+        y, values, x = self
+        rest = self._make([y[..., 1:], values[..., 1:], x[..., 1:, :]])
+        return Direction(x[..., 0, :], y[..., 0], values[..., 0]), rest
+
+
+def singular_pairs(matrix: Float[AnyArray, "... q p"], count: int) -> SingularPairs | Decomposed:
+    """For a caller that will take `count` of them."""
+    pairs, (short, long) = SingularPairs.of(matrix), sorted(matrix.shape[-2:])
+    if namespace(matrix) is not np or not _FEWEST_FOR_LAPACK <= count <= short or long > 32 * short:
+        return pairs
+    y, values, x = np.linalg.svd(finite_or_zero(matrix), full_matrices=False)
+    return Decomposed(y, np.where(values > pairs.floor[..., None], values, 0), x)
+
+
 class SVD(Method):
     """PLS correlation: the weights are the singular vectors of X'Y, and nothing is deflated.
 
@@ -47,7 +81,7 @@ class SVD(Method):
     is_rotation_invariant: ClassVar[bool] = True
 
     def start(self, training: TrainingSet, remainder: Remainder, capacity: int) -> PyTree:
-        return SingularPairs.of(remainder.cross)
+        return singular_pairs(remainder.cross, capacity)
 
     def choose(self, training: TrainingSet, state: State, index: Index) -> tuple[Direction, PyTree]:
         return state.memory.take()

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from jaxtyping import Float, PyTree
@@ -40,12 +41,14 @@ from .training_set import (
     Remainder,
     Route,
     TrainingSet,
+    along,
+    most_along,
     row_counts,
     smallest_variance,
 )
 
 # A variance may be this much smaller than the terms it came from: nine digits stay in float64.
-_CANCELLATION_LIMIT = 2.0**21
+CANCELLATION_LIMIT = 2.0**21
 
 
 @dataclass(slots=True)
@@ -59,13 +62,15 @@ class CovarianceBlock(Block):
     total: Float[AnyArray, "... 1"]
     rows: Float[AnyArray, "... m p"]
     row_weight: Float[AnyArray, "... m"]
+    keeps_weights: bool = True
     floor: Float[AnyArray, "..."] | Absent = None
 
     def no_factors(self, leading: tuple[int, ...], count: int) -> Factor:
         xp, rms = namespace(self.columns.rms), self.columns.rms
         self.floor = smallest_variance(self.columns)
-        w, p, r = (xp.zeros((*leading, count, rms.shape[-1]), rms.dtype) for _ in range(3))
-        return Factor(w, p, r, xp.zeros((*leading, count), rms.dtype))
+        room = partial(xp.zeros, (*leading, count, rms.shape[-1]), rms.dtype)
+        weights = room() if self.keeps_weights else None
+        return Factor(weights, room(), room(), xp.zeros((*leading, count), rms.dtype))
 
     def covariance_with(self, vector: Float[AnyArray, "... p"]) -> Float[AnyArray, "... p"]:
         """The working block's covariance times `vector`."""
@@ -73,7 +78,7 @@ class CovarianceBlock(Block):
         product = vecmat(vector, self.gram)
         product -= vecmat(self.row_weight * kernels.scores(self.rows, vector), self.rows)
         product *= self.columns.multiplier
-        product /= self.total
+        product *= 1 / self.total
         return product
 
     def extract(self, earlier: Factor, index: Index, weights: Float[AnyArray, "... p"]) -> Factor:
@@ -85,9 +90,9 @@ class CovarianceBlock(Block):
         return Factor(weights, loadings, rotation, variance)
 
     def resolves(self, factors: Factor) -> Flag:
-        squares = factors.rotations * factors.rotations + factors.weights * factors.weights
-        largest_terms = matvec(squares, self.columns.term_rms**2)
-        return largest_terms < _CANCELLATION_LIMIT * factors.variance
+        terms = self.columns.term_rms**2
+        largest_terms = along(factors.rotations, terms) + along(factors.weights, terms)
+        return largest_terms < CANCELLATION_LIMIT * factors.variance
 
     def spanning_basis(
         self, ridge: Float[AnyArray, "... 1"]
@@ -129,8 +134,8 @@ class CovarianceTrainingSet(TrainingSet):
 
     def covariance_floor(self, x: Factor, y: Factor) -> Float[AnyArray, "... a"]:
         """Y'X is never computed again here, so it keeps the rounding of all its terms."""
-        x_terms = matvec(abs(x.weights), self.x.columns.term_rms)
-        y_terms = matvec(abs(y.weights), self.y.columns.term_rms)
+        x_terms = most_along(x.weights, self.x.columns.term_rms)
+        y_terms = most_along(y.weights, self.y.columns.term_rms)
         return 2 * epsilon(x_terms) * x_terms * y_terms + TrainingSet.covariance_floor(self, x, y)
 
     def resolves_end(self, y: Factor) -> Flag:
@@ -149,6 +154,9 @@ class _Shared(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class CovarianceRoute(Route):
     """All folds multiply the same X'X, then correct for the few rows that they leave out."""
+
+    keeps_weights: bool = True
+    """Those of X. Without them the guards take the worst case."""
 
     needs_float64 = True
     sums_products = True
@@ -192,9 +200,7 @@ class CovarianceRoute(Route):
             moments = ColumnMoments(
                 mean, mean_square / total, terms[..., part] / abs(total), n_rows[..., None]
             )
-            columns = describe_columns(
-                stored, moments, scaling, _CANCELLATION_LIMIT, self.input_eps
-            )
+            columns = describe_columns(stored, moments, scaling, CANCELLATION_LIMIT, self.input_eps)
             # Subtract mean mean'. With center=False, add it back in the caller's coordinates.
             rows, row_weight = [*rows, mean[..., None, :]], [removed, total]
             if scaling.center is not True:
@@ -205,6 +211,7 @@ class CovarianceRoute(Route):
 
         in_x, in_y = slice(1, 1 + p), slice(1 + p, None)
         x = block(data.x, shared.shifts[0], in_x, scalings[0])
+        x.keeps_weights = self.keeps_weights
         y = block(data.y, shared.shifts[1], in_y, scalings[1])
         cross = sums[..., in_y, in_x] - matmul(y.rows.mT * y.row_weight[..., None, :], x.rows)
         cross = cross * outer(y.columns.multiplier / total, x.columns.multiplier)

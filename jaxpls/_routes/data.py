@@ -34,6 +34,7 @@ from .._backend.arrays import (
     times,
     vecdot,
     vecmat,
+    weighted_squares,
 )
 from .._backend.chunks import Pooled, over_last_axis
 from .._backend.loops import EVERY_ROW, Index, if_any, rows_before, with_row
@@ -48,6 +49,7 @@ from .training_set import (
     Route,
     TrainingSet,
     leading_pair,
+    most_along,
     row_counts,
     smallest_variance,
 )
@@ -159,13 +161,9 @@ class DataBlock(Block):
         alignment = (1 + (self.stored.values.shape[-1] / self.n_rows) ** 0.5) ** 2
         deflated = factors.deflated
         if deflated is None:  # Float64 can afford the most that it could be.
-            deflated = self._most_variance(factors.weights)
+            deflated = most_along(factors.weights, stop_gradient(self.columns.rms)) ** 2
         cancelled = (8 * epsilon(factors.variance)) ** 2 * deflated
         return alignment[..., None] * Block.variance_floor(self, factors) + cancelled
-
-    def _most_variance(self, weights: AnyArray | None) -> Float[AnyArray, "... #a"]:
-        rms = stop_gradient(self.columns.rms)
-        return vecdot(rms, rms)[..., None] if weights is None else matvec(abs(weights), rms) ** 2
 
     def resolves(self, factors: Factor) -> Flag:
         if self.keeps.weights:
@@ -323,7 +321,9 @@ class DataRoute(Route):
     def _mean_square(self, values: AnyArray, share: AnyArray) -> Float[AnyArray, "... p"]:
         """In blocks along the longer side, so that no temporary is as large as X."""
         n, p = values.shape[-2:]
-        if values.ndim > 2 or n * p <= self.block_elements:
+        if values.ndim > 2 or share.size == n:
+            return weighted_squares(share, values)
+        if n * p <= self.block_elements:
             return vecmat(share, values * values)
 
         def of_columns(columns: AnyArray, _: Flag) -> Pooled:
@@ -355,7 +355,7 @@ class PrivateDataRoute(DataRoute):
     def block(
         self, stored: Stored, share: AnyArray, n_rows: AnyArray, scaling: Scaling, keeps: Keeps
     ) -> DataBlock:
-        mean_square = vecmat(share, stored.values * stored.values)
+        mean_square = weighted_squares(share, stored.values)
         zeros = namespace(share).zeros(mean_square.shape, share.dtype)
         moments = ColumnMoments(zeros, mean_square, mean_square, n_rows[..., None])
         columns = describe_columns(stored, moments, scaling, None, self.input_eps)

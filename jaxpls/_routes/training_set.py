@@ -25,6 +25,7 @@ from .._backend.arrays import (
     namespace,
     smallest,
     times,
+    vecdot,
 )
 from .._backend.loops import EVERY_ROW, Index, with_entry, with_row
 from .columns import Columns, Scaling
@@ -99,10 +100,7 @@ class Block(ABC):
 
     def variance_floor(self, factors: Factor) -> Float[AnyArray, "... #a"]:
         """The score variance that rounding alone gives, once the rank is used up."""
-        noise = self.columns.noise
-        if factors.weights is None:
-            return largest(noise)[..., None] ** 2
-        return matvec(factors.weights * factors.weights, noise * noise)
+        return along(factors.weights, self.columns.noise**2)
 
     @abstractmethod
     def resolves(self, factors: Factor) -> Flag:
@@ -137,7 +135,10 @@ class Block(ABC):
         self, vectors: Float[AnyArray, "... a p"], rows: Rows
     ) -> Float[AnyArray, "... a h"]:
         """Multiply some rows of the working block by each of `vectors`."""
-        vectors = vectors * self.columns.multiplier[..., None, :]
+        multiplier = self.columns.multiplier[..., None, :]
+        if rows.is_real.shape[-1] < vectors.shape[-2]:  # Scale whichever there are fewer of.
+            return times(vectors, (self.centred_rows(rows) * multiplier).mT)
+        vectors = vectors * multiplier
         products = times(vectors, self.stored_rows(rows).mT)
         return products - matvec(vectors, self.columns.offset)[..., None]
 
@@ -159,6 +160,20 @@ class Block(ABC):
     def score_variance_per_column(self, factors: Factor) -> Float[AnyArray, "... a #p"]:
         """The variance of the scores over the rows in which each column has a value."""
         return factors.variance[..., None]
+
+
+def along(
+    vectors: Float[AnyArray, "... a p"] | None, variances: Float[AnyArray, "... p"]
+) -> Float[AnyArray, "... #a"]:
+    """The variance of sums of independent columns. None stands for the worst unit vector."""
+    return largest(variances)[..., None] if vectors is None else matvec(vectors**2, variances)
+
+
+def most_along(
+    vectors: Float[AnyArray, "... a p"] | None, rms: Float[AnyArray, "... p"]
+) -> Float[AnyArray, "... #a"]:
+    """The largest root mean square that such sums can have, if the columns all agree."""
+    return vecdot(rms, rms)[..., None] ** 0.5 if vectors is None else matvec(abs(vectors), rms)
 
 
 def smallest_variance(columns: Columns) -> Float[AnyArray, "..."]:

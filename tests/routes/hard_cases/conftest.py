@@ -91,7 +91,7 @@ def flat_after(path, count):
     return path[np.minimum(np.arange(count + 1), len(path) - 1)]
 
 
-@pytest.fixture(params=["planned", "private", "data", "covariance", "fold covariance"])
+@pytest.fixture(params=["planned", "private", "data", "covariance", "fold covariance", "wide"])
 def route(route, monkeypatch):
     if route == "planned":
         monkeypatch.undo()
