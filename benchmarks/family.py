@@ -17,7 +17,7 @@ from .tasks.cv import squared_errors
 from .timing import Timing, time_first_call
 from .workers import Worker
 
-N_FOLDS, N_WARM_CALLS = 10, 7
+N_FOLDS, N_WARM_CALLS = 10, 3
 _COLUMNS = "Case", "jaxpls, first call", "Warm", "Beside", "First call", "Warm", "Ratios"
 _NOTE = """\
 The median of {n_processes} fresh processes, without imports. The ratios are the other's time over
@@ -129,15 +129,20 @@ def _afresh(prepare: Callable, folder: Path) -> Timing:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tiny", action="store_true", help="only check that it runs")
-    tiny = parser.parse_args().tiny
-    n_processes = 1 if tiny else 3
+    parser.add_argument("--only", default="", metavar="TEXT", help="rows whose label has this text")
+    arguments = parser.parse_args()
+    n_processes = 1 if arguments.tiny else 5
     with Worker() as worker:
         print(worker.call(machine.describe))
     tables.print_heading("Steps and methods", _NOTE.format(n_processes=n_processes), _COLUMNS)
     with tempfile.TemporaryDirectory() as name:
-        for label, shape, ours, other, theirs in _rows(tiny):
+        for label, shape, ours, other, theirs in _rows(arguments.tiny):
+            if arguments.only not in f"{label}, {shape}, {other}":
+                continue
             write_data(shape, Path(name))
-            runs = [[_afresh(p, Path(name)) for _ in range(n_processes)] for p in (ours, theirs)]
+            # They take turns, so that a slow spell of the machine falls on both alike.
+            turns = [[_afresh(p, Path(name)) for p in (ours, theirs)] for _ in range(n_processes)]
+            runs = list(zip(*turns, strict=True))
             first = [statistics.median(run.first for run in each) for each in runs]
             warm = [statistics.median(run.seconds for run in each) for each in runs]
             own, others = ([tables.duration(first[i]), tables.duration(warm[i])] for i in (0, 1))

@@ -36,8 +36,8 @@ def route(request, monkeypatch):
                 routes.insert(0, CovarianceRoute(**sums))
             else:
                 routes.insert(0, FoldCovarianceRoute(**sums, n_covering=work.n_covering))
-        if request.param == "wide" and has_float64 and work.is_rotation_invariant:
-            routes.insert(0, WideRoute(**common, keeps=keeps, refresh_ratio=ratio))
+        if request.param == "wide" and has_float64 and work.takes_leading_pair:
+            routes.insert(0, WideRoute(**common, keeps=planning._keeps(work, None)))
         first = replace(routes[0], batch_size=5, crossed_batch_size=7)
         return planning.Plan((first, *routes[1:]), 0.0)
 

@@ -30,7 +30,6 @@ _HOST_TYPES = {np.ndarray, np.float64, np.float32, np.bool_, bool, int, float, t
 _FEW_VECTORS, _CACHED_ELEMENTS = 5, 2**20
 # Up to so many vectors, BLAS's threads share a product better with the matrix on the left.
 _THIN_VECTORS, _THREADED_PRODUCT = 32, 2**19
-_PIECE_ELEMENTS = 2**15
 _SHORT_AXIS = 32  # XLA reduces no more than this in one step.
 _SMALL_ELEMENTS = 2**13  # A pass over these takes no longer than a few calls.
 
@@ -155,22 +154,6 @@ def row_products(rows: Float[AnyArray, "... k m"]) -> Any:
     if type(rows) is ndarray and rows.shape[-2] <= _FEW_VECTORS:
         return np.vecdot(rows[..., None, :], rows[..., None, :, :])
     return matmul(rows, rows.mT)
-
-
-def weighted_squares(weight: Float[AnyArray, "... n"], block: Float[AnyArray, "... n p"]) -> Any:
-    """`vecmat(weight, block * block)`. NumPy squares it in pieces that fit the cache."""
-    if not _are_host(weight, block) or block.size <= 2 * _PIECE_ELEMENTS:
-        return vecmat(weight, block * block)
-    n, p = block.shape[-2:]
-    if block.ndim > 2 and weight.shape == block.shape[:-1] and len(block) > 1:
-        size = max(_PIECE_ELEMENTS * len(block) // block.size, 1)
-        starts = range(0, len(block), size)
-        return np.concatenate(
-            [weighted_squares(weight[i:][:size], block[i:][:size]) for i in starts]
-        )
-    size = max(_PIECE_ELEMENTS // p, 8 * weight.size // n)
-    pieces = ((weight[..., i : i + size], block[..., i : i + size, :]) for i in range(0, n, size))
-    return sum(vecmat(some, np.square(rows)) for some, rows in pieces)
 
 
 def outer(left: Float[AnyArray, "... m"], right: Float[AnyArray, "... k"]) -> Any:

@@ -34,6 +34,8 @@ class Workload(NamedTuple):
     is_autoscaled: bool = True
     reads_vectors: bool = False
     is_rotation_invariant: bool = True
+    takes_leading_pair: bool = False
+    """Whether the method leaves the choice of weights to the route."""
     iterates: bool = False
     calls_lapack: bool = False
     needs_rows: bool = False
@@ -116,7 +118,7 @@ class Cost(NamedTuple):
 
 
 _CALLS_PER_FIT, _CALLS_PER_COMPONENT = 200, 50
-_PASSES_TO_RELEARN = 30
+_PASSES_TO_RELEARN, _SQUARINGS = 30, 3
 _PASSES_TO_DESCRIBE = 40  # Over each column's moments, to centre and scale it.
 
 
@@ -131,14 +133,14 @@ def on_data(work: Workload, machine: Machine, n_vectors: int, updates_cross: boo
     return Cost(machine.stream(8 * n * p), each, state, (n, p), n_products)
 
 
-def on_wide(work: Workload, machine: Machine, n_vectors: int, updates_cross: bool) -> Cost:
-    """Each fit has a copy of its own, with n columns."""
-    n, p, _, a = work[:4]
-    loop = on_data(work._replace(p=n), machine, 3, updates_cross)
-    each = loop.each + machine.stream((loop.n_products / 2 + 20) * n * n)
-    each += machine.products(n, p, 0.8 * n) + machine.products(n, n, (1 + n_vectors) * n)
-    each += machine.stream((_PASSES_TO_DESCRIBE + 2 * n + a * n_vectors) * p)
-    state = loop.state + 3 * n * n + (a * n_vectors + 8) * p
+def on_wide(work: Workload, machine: Machine, n_vectors: int) -> Cost:
+    """Each fit sums the products of its rows, and finds its vectors after the loop."""
+    n, p, q, a = work[:4]
+    loop = on_data(work._replace(p=2 * n), machine, n_vectors, False)
+    each = loop.each + machine.products(n, p, 0.8 * n) + a * machine.products(n, n, q)
+    each += machine.stream((_PASSES_TO_DESCRIBE + 2 * n + a * n_vectors) * p + 8 * n * n)
+    each += a * _SQUARINGS * q**3 / machine.multiply_adds_per_second
+    state = loop.state + 2 * n * n + (a * n_vectors + 8) * p
     return Cost(machine.stream(8 * n * p), each, state, (n, p), 2 + a * n_vectors)
 
 

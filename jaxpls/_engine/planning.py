@@ -118,13 +118,10 @@ def _on_products(work: Workload, machine: Machine) -> Iterator[_Candidate]:
     if work.crosses_only_orders and fits_axes and turns_freely:
         route = AxesRoute(**common, n_training=work.n_training)
         yield _sized(route, costs.on_axes(work, machine), work, machine, most_resamples=1)
-    if (
-        work.is_rotation_invariant
-        and machine.is_cpu
-        and work.p > 2 * work.n
-        and work.n_crossed == 1
-    ):
-        yield _on_wide(work, machine)
+    if work.takes_leading_pair and machine.is_cpu and work.p > 2 * work.n:
+        keeps = _keeps(work, None)
+        cost = costs.on_wide(work, machine, 3 * keeps.rotations)
+        yield _sized(WideRoute(**common, keeps=keeps), cost, work, machine)
     if work.reorders_y or gram > machine.memory_elements:
         return
     common["keeps_weights"] = _keeps(work, None).weights or not work.is_autoscaled
@@ -138,14 +135,6 @@ def _on_products(work: Workload, machine: Machine) -> Iterator[_Candidate]:
     if work.n_left_out > 1 and work.n_resamples * gram <= machine.memory_elements:
         route = FoldCovarianceRoute(**common, n_covering=work.n_covering)
         yield _sized(route, costs.on_fold_covariance(work, machine), work, machine)
-
-
-def _on_wide(work: Workload, machine: Machine) -> _Candidate:
-    ratio = _refresh_ratio(work, machine)
-    keeps = _keeps(work, ratio)
-    route = WideRoute(**_common(work, machine), keeps=keeps, refresh_ratio=ratio)
-    cost = costs.on_wide(work, machine, 3 * keeps.rotations, ratio is not None)
-    return _sized(route, cost, work._replace(calls_lapack=True), machine)
 
 
 def _sized(

@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from .._backend.arrays import is_traced, known_or_ones, limits
+from .._pls.method import Method
 from .._routes.resample import Resample, Rows, n_covering
 from .costs import Workload
 from .job import Job
@@ -32,6 +33,8 @@ def describe(
         is_autoscaled=x_scaling.power is True and x_scaling.weight is None,
         reads_vectors=method.reads_vectors or method.symmetric,
         is_rotation_invariant=method.is_rotation_invariant,
+        takes_leading_pair=type(method).choose is Method.choose
+        and type(method).start is Method.start,
         iterates=method.iterates and q > 1,
         calls_lapack=method.calls_lapack,
         needs_rows=method.needs_rows,

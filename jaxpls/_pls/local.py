@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from jaxtyping import ArrayLike, Float
+from jaxtyping import ArrayLike, Float, Int
 
 from .._backend.arrays import (
     AnyArray,
@@ -21,6 +21,7 @@ from .._backend.arrays import (
     vecdot,
 )
 from .._backend.chunks import Pooled, map_chunks, vectorize
+from .._backend.loops import with_row
 from .._backend.medians import SD_PER_MAD, weighted_median
 from .._backend.module import setting
 from .._backend.threads import N_CORES
@@ -30,10 +31,11 @@ from .._routes.resample import Rows
 from .._routes.training_set import Block, TrainingSet
 from .method import Method, known_value
 from .paths import prediction_path
-from .refits import refit
+from .refits import Refit, refit, refit_on_products
 
 _FARTHEST_DEVIATIONS = 4
-_BATCH_ELEMENTS = 2**20
+_BATCH_ELEMENTS, _CACHED_ELEMENTS = 2**20, 2**17
+_ROWS_PER_PASS = 20  # The products of so many rows cost what two passes over them do.
 
 
 class Library(NamedTuple):
@@ -89,35 +91,24 @@ class Local(Method):
         if not len(rows):
             return xp.zeros((count + 1, 0, library.y.shape[1]), rows.dtype)
         k, (x, y, weight) = min(self.n_neighbors, n), (xp.asarray(a, rows.dtype) for a in library)
-        scaling = Scaling(bool(center) if xp is np else center, False)
-        no_shift, barred = (
-            xp.zeros(1, rows.dtype),
-            xp.where(weight > 0, 0, xp.inf).astype(rows.dtype),
-        )
-        half_squares = vecdot(x, x) / 2
-
-        def predict(sample: tuple[AnyArray, AnyArray, AnyArray]) -> AnyArray:
-            x, y = (Stored(block, no_shift) for block in sample[:2])
-            fit = refit(x, y, sample[2], (scaling, scaling), max(count, 1))
-            path = prediction_path(fit.scores[..., -1:], fit.slopes, fit.y_mean)
-            return path[..., : count + 1, 0, :]
-
-        def of_neighbours(batch: tuple[AnyArray, AnyArray, AnyArray], _: object) -> Pooled:
-            rows, nearest, weights = batch
-            samples = _with_last(take_rows(x, nearest), rows), take_rows(y, nearest), weights
-            return Pooled(vectorize(predict, samples))
+        half_squares = xp.where(weight > 0, vecdot(x, x) / 2, xp.inf)
+        # Products of rows are cheaper to pass over than the rows, but take half the digits.
+        fits_products = xp is np and x.dtype == np.float64 and k <= min(p, _ROWS_PER_PASS * count)
+        predict = _from_products if fits_products else _from_rows
+        center = bool(center) if xp is np else center
 
         def of_rows(rows: Float[AnyArray, "b p"], _: object) -> Pooled:
             # Half the squared distance, but for a constant in each row.
             halves = subtract_into(xp.broadcast_to(half_squares, (len(rows), n)), matmul(rows, x.T))
-            nearest = xp.argpartition(stop_gradient(halves) + barred, k - 1, axis=-1)[:, :k]
+            nearest = xp.argpartition(stop_gradient(halves), k - 1, axis=-1)[:, :k]
             squares = 2 * take_last(halves, nearest) + vecdot(rows, rows)[:, None]
-            weights = self._weights(safe_sqrt(squares), weight[nearest])
+            squares = xp.where((given := weight[nearest]) > 0, squares, 0)
+            weights = self._weights(safe_sqrt(squares), given)
             # The row itself comes last, with no weight, and so gets its scores.
-            batch = rows, *(xp.pad(part, [(0, 0), (0, 1)]) for part in (nearest, weights))
+            near = _Neighbours(rows, *(xp.pad(a, [(0, 0), (0, 1)]) for a in (nearest, weights)))
             with np.errstate(all="ignore"):
-                path = map_chunks(of_neighbours, batch, max(_BATCH_ELEMENTS // (k * p), 1)).kept
-                return Pooled(path + 0 * squares[:, :1, None])  # A NaN in a row must show.
+                path = predict(Library(x, y, weight), near, center, max(count, 1))[:, : count + 1]
+                return Pooled(path + 0 * rows.sum(axis=-1)[:, None, None])  # A NaN must show.
 
         threads = min(N_CORES, 4) if xp is np and len(rows) * k * p > _BATCH_ELEMENTS else 1
         n_batches = -(-len(rows) // (max(_BATCH_ELEMENTS // n, 1) * threads)) * threads
@@ -144,8 +135,57 @@ def library_of(training: TrainingSet) -> Library:
     return Library(scaled(training.x), scaled(training.y), training.shares)
 
 
-def _with_last(blocks: Float[AnyArray, "b k p"], rows: Float[AnyArray, "b p"]) -> AnyArray:
-    if not isinstance(blocks, np.ndarray):
-        return blocks.at[:, -1].set(rows)
-    blocks[:, -1] = rows
-    return blocks
+class _Neighbours(NamedTuple):
+    """Rows to predict, and their neighbours in the library. Each takes the last place itself."""
+
+    row: Float[AnyArray, "*batch p"]
+    nearest: Int[AnyArray, "*batch k"]
+    weight: Float[AnyArray, "*batch k"]
+
+    def x(self, library: Library) -> Float[AnyArray, "*batch k p"]:
+        return with_row(take_rows(library.x, self.nearest), self.weight.shape[-1] - 1, self.row)
+
+    def y(self, library: Library) -> Stored:
+        return _unshifted(take_rows(library.y, self.nearest))
+
+
+def _unshifted(block: Float[AnyArray, "... k p"]) -> Stored:
+    return Stored(block, namespace(block).zeros(1, block.dtype))
+
+
+def _last_row_path(fit: Refit) -> Float[AnyArray, "... counts q"]:
+    return prediction_path(fit.scores[..., -1:], fit.slopes, fit.y_mean)[..., 0, :]
+
+
+def _from_rows(
+    library: Library, near: _Neighbours, center: Flag, count: int
+) -> Float[AnyArray, "b counts q"]:
+    def predict(near: _Neighbours) -> AnyArray:
+        x, scaling = _unshifted(near.x(library)), Scaling(center, False)
+        return _last_row_path(refit(x, near.y(library), near.weight, (scaling, scaling), count))
+
+    most = max(_BATCH_ELEMENTS // (near.weight.shape[1] * near.row.shape[1]), 1)
+    return map_chunks(lambda some, _: Pooled(vectorize(predict, some)), near, most).kept
+
+
+def _from_products(
+    library: Library, near: _Neighbours, center: bool, count: int
+) -> Float[AnyArray, "b counts q"]:
+    k, p = near.weight.shape[1], near.row.shape[1]
+
+    def predict(near: _Neighbours, _: object) -> Pooled:
+        products, size = np.empty((len(near.row), k, k)), max(_CACHED_ELEMENTS // (k * p), 1)
+        for start in range(0, len(products), size):
+            some = _Neighbours(*(part[start : start + size] for part in near))
+            x = some.x(library)
+            if center:
+                x -= some.row[:, None]
+            np.matmul(x, x.mT, out=products[start : start + size])
+        fit = refit_on_products(products, near.y(library), near.weight, center, count)
+        path = _last_row_path(fit)
+        if len(doubted := np.flatnonzero(np.logical_not(fit.trusted))):
+            others = _Neighbours(*(part[doubted] for part in near))
+            path[doubted] = _from_rows(library, others, center, count)
+        return Pooled(path)
+
+    return map_chunks(predict, near, max(_BATCH_ELEMENTS // k**2, 1)).kept

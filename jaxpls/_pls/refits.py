@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from jaxtyping import Float
 
-from .._backend.arrays import AnyArray, epsilon
+from .._backend.arrays import AnyArray, Flag, epsilon, namespace, safe_sqrt
 from .._routes.columns import Scaling
 from .._routes.data import DataRoute, DataTrainingSet, Keeps
 from .._routes.dataset import Stored
+from .._routes.training_set import TrainingSet
+from .._routes.wide import wide_training_set
 from .loop import extract_components
 from .regression import Regression
 
@@ -24,6 +26,7 @@ class Refit(NamedTuple):
     scores: Float[AnyArray, "... a n"]
     slopes: Float[AnyArray, "... a q"]
     y_mean: Float[AnyArray, "... q"]
+    trusted: Flag
 
 
 def training_on(
@@ -48,7 +51,28 @@ def refit(
     scalings: tuple[Scaling, Scaling],
     count: int,
 ) -> Refit:
-    training = training_on(x, y, weight, scalings, _ONLY_SCORES)
-    found, columns = extract_components(_REGRESSION, training, count), training.y.columns
-    slopes = found.y.loadings * (columns.scale * columns.largest_rms)[..., None, :]
-    return Refit(found.x.scores, slopes, columns.mean)
+    return _fit(training_on(x, y, weight, scalings, _ONLY_SCORES), count)
+
+
+def refit_on_products(
+    products: Float[AnyArray, "... n n"],
+    y: Stored,
+    weight: Float[AnyArray, "... n"],
+    center: bool,
+    count: int,
+) -> Refit:
+    """The same without scaling, from XX' alone."""
+    xp, no_shift = namespace(products), y.shift[..., :1] * 0
+    # The guards need only the size of X, so one column of the rows' lengths stands in for it.
+    lengths = Stored(safe_sqrt(xp.linalg.diagonal(products))[..., None], no_shift)
+    scalings = Scaling(False, False), Scaling(center, False)
+    training = training_on(lengths, y, weight, scalings, _ONLY_SCORES)
+    training.x.is_centred = center
+    products *= training.x.columns.multiplier[..., None] ** 2
+    return _fit(wide_training_set(training.x, products, training.y, weight), count)
+
+
+def _fit(training: TrainingSet, count: int) -> Refit:
+    found = extract_components(_REGRESSION, training, count)
+    columns = training.y.columns
+    return Refit(found.x.scores, columns.slopes(found.y.loadings), columns.mean, found.trusted)

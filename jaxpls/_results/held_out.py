@@ -122,10 +122,10 @@ def held_weights(fit: Fit) -> Float[AnyArray, "... h"]:
 def slopes_of(fit: Fit) -> Float[AnyArray, "... a q"]:
     """What a unit of each working X score adds to each target, in original units."""
     x, y = fit.training.x.columns, fit.training.y.columns
-    unit = y.scale * y.largest_rms
+    slopes = y.slopes(fit.components.y.loadings)
     if fit.method.deflates_y_by_own_scores:
-        unit = unit * (x.largest_rms / y_score_size(fit))
-    return fit.components.y.loadings * unit[..., None, :]
+        return slopes * (x.largest_rms / y_score_size(fit))[..., None]
+    return slopes
 
 
 def last_errors(fit: Fit) -> Float[AnyArray, "... q h"]:

@@ -68,6 +68,10 @@ class Columns(NamedTuple):
     """Variation this small in a working column is rounding."""
     trusted: Flag
 
+    def slopes(self, loadings: Float[AnyArray, "... a p"]) -> Float[AnyArray, "... a p"]:
+        """Loadings of the working block, in the caller's units."""
+        return loadings * (self.scale * self.largest_rms)[..., None, :]
+
 
 def describe_columns(
     stored: Stored,

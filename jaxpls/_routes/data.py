@@ -34,7 +34,6 @@ from .._backend.arrays import (
     times,
     vecdot,
     vecmat,
-    weighted_squares,
 )
 from .._backend.chunks import Pooled, over_last_axis
 from .._backend.loops import EVERY_ROW, Index, if_any, rows_before, with_row
@@ -58,6 +57,7 @@ from .training_set import (
 CANCELLATION_LIMIT = 16.0**2
 # Columns whose rounding differs by more than this need weights that are kept orthogonal.
 _MOST_UNEVEN = 1e6
+_FEW_ELEMENTS = 2**15
 
 
 class Keeps(NamedTuple):
@@ -82,9 +82,14 @@ class DataBlock(Block):
     keeps: Keeps
     floor: Float[AnyArray, "..."] | Absent = None
 
+    @property
+    def width(self) -> int:
+        """Of its vectors, inside the loop."""
+        return self.stored.values.shape[-1]
+
     def no_factors(self, leading: tuple[int, ...], count: int) -> Factor:
         xp, dtype = namespace(self.columns.rms), self.row_weight.dtype
-        n, p = self.stored.values.shape[-2:]
+        n, p = self.row_weight.shape[-1], self.width
         self.floor = smallest_variance(self.columns)
 
         def room(*shape: int, is_kept: bool = True) -> AnyArray | Absent:
@@ -115,10 +120,14 @@ class DataBlock(Block):
         if earlier.rotations is not None:
             overlap = (overlap + correction)[..., 1:]
             rotation = kernels.rotation(weights, overlap, rows_before(earlier.rotations, index))
-        deflated = None
-        if earlier.deflated is not None:
-            deflated = vecdot(undeflated * self.row_weight, undeflated)
+        deflated = None if earlier.deflated is None else self.cancelled(weights, undeflated)
         return Factor(weights, loadings, rotation, variance, scores, regressors, deflated)
+
+    def cancelled(
+        self, weights: Float[AnyArray, "... p"], scores: Float[AnyArray, "... n"]
+    ) -> Float[AnyArray, "..."]:
+        """The variance of what the scores of `weights` are the small remainder of."""
+        return vecdot(scores * self.row_weight, scores)
 
     def finish(self, factors: Factor) -> Factor:
         loadings = factors.loadings
@@ -321,9 +330,9 @@ class DataRoute(Route):
     def _mean_square(self, values: AnyArray, share: AnyArray) -> Float[AnyArray, "... p"]:
         """In blocks along the longer side, so that no temporary is as large as X."""
         n, p = values.shape[-2:]
-        if values.ndim > 2 or share.size == n:
-            return weighted_squares(share, values)
-        if n * p <= self.block_elements:
+        if values.ndim == 2 and n * p > _FEW_ELEMENTS and _are_equal_and_few(share):
+            return np.einsum("np,np->p", values, values) * share[0]
+        if values.ndim > 2 or n * p <= self.block_elements:
             return vecmat(share, values * values)
 
         def of_columns(columns: AnyArray, _: Flag) -> Pooled:
@@ -355,11 +364,17 @@ class PrivateDataRoute(DataRoute):
     def block(
         self, stored: Stored, share: AnyArray, n_rows: AnyArray, scaling: Scaling, keeps: Keeps
     ) -> DataBlock:
-        mean_square = weighted_squares(share, stored.values)
+        mean_square = vecmat(share, stored.values * stored.values)
         zeros = namespace(share).zeros(mean_square.shape, share.dtype)
         moments = ColumnMoments(zeros, mean_square, mean_square, n_rows[..., None])
         columns = describe_columns(stored, moments, scaling, None, self.input_eps)
         return DataBlock(stored, columns, share, n_rows, scaling.center, keeps)
+
+
+def _are_equal_and_few(share: Float[AnyArray, "... n"]) -> bool:
+    """`einsum` needs no copy for the squares, but adds them one by one."""
+    is_known = type(share) is np.ndarray and share.ndim == 1
+    return is_known and len(share) * epsilon(share) < 1e-11 and bool(share.min() == share.max())
 
 
 def training_weights(

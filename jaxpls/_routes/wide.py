@@ -1,92 +1,129 @@
-"""The wide route: each resample fits on n coordinates of its rows, instead of p columns.
+"""The wide route: one product with XX' for each component, and none with X.
 
-With XX' = LL', X is L times orthonormal rows, so any method that does not single out columns finds
-the same scores in L. It pays when there are many targets or few rows. Like the covariance route it
-squares the condition number, and reports when it has run out of digits.
+Weights are sums of rows, w = X'a, so their scores are XX'a (Rännar et al. 1994, J. Chemometrics 8,
+111-125). Inside the loop such a vector is held as [a, XX'a], which deflates as w would. It pays
+with many targets or few rows. Like the covariance route it squares the condition number, and
+reports when it has run out of digits.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
-import numpy as np
 from jaxtyping import Float, PyTree
 
 from .._backend.arrays import (
     Absent,
     AnyArray,
     Flag,
-    epsilon,
-    largest,
-    matvec,
+    inverse_sqrt,
+    matmul,
     namespace,
     row_products,
-    safe_sqrt,
+    scaled,
     stop_gradient,
+    times,
     vecdot,
+    vecmat,
 )
 from .._backend.chunks import Pooled, over_last_axis
-from .._backend.linalg import cholesky, solve_lower
-from .._backend.loops import Index
+from .._backend.eigenvector import leading_eigenvector
+from .._backend.loops import EVERY_ROW, Index
 from .columns import Scaling
 from .covariance import CANCELLATION_LIMIT
 from .data import DataBlock, DataRoute, DataTrainingSet, Keeps, training_weights
-from .dataset import Dataset, Stored
+from .dataset import Dataset
 from .resample import Resample
-from .training_set import Factor, TrainingSet
+from .training_set import Factor, Remainder, TrainingSet
 
 _FEWEST_COLUMNS = 512  # BLAS sums the products of fewer at a lower rate.
 
 
 @dataclass(slots=True)
 class WideBlock(DataBlock):
-    """Inside the loop, vectors have n coordinates. `finish` gives those that are kept all p."""
+    products: Float[AnyArray, "... n n"] | Absent = None
+    """Of the working block's rows, give or take a constant row if it is centred."""
+    terms: Float[AnyArray, "... n"] | Absent = None
+    """What the square of each entry of `a` adds to the variance of the terms of XX'a."""
 
-    narrow: DataBlock | Absent = None
-    """L, as a block."""
-    has_digits: Flag = False
+    @property
+    def width(self) -> int:
+        return 2 * self.products.shape[-1]
 
     def no_factors(self, leading: tuple[int, ...], count: int) -> Factor:
-        return self.narrow.no_factors(leading, count)
+        xp, factors = namespace(self.products), DataBlock.no_factors(self, leading, count)
+        squares = stop_gradient(xp.linalg.diagonal(self.products))
+        self.terms = scaled(squares, vecdot(stop_gradient(self.row_weight), squares))
+        return factors._replace(deflated=xp.zeros_like(factors.variance))
 
-    def extract(self, earlier: Factor, index: Index, weights: Float[AnyArray, "... n"]) -> Factor:
-        return self.narrow.extract(earlier, index, weights)
+    def scores(self, weights: Float[AnyArray, "... width"]) -> Float[AnyArray, "... n"]:
+        return _halves(weights)[1]
+
+    def cancelled(
+        self, weights: Float[AnyArray, "... width"], scores: Float[AnyArray, "... n"]
+    ) -> Float[AnyArray, "..."]:
+        return vecdot(_halves(weights)[0] ** 2, self.terms)
 
     def products_with_each(
         self, weighted: Float[AnyArray, "... k n"]
-    ) -> Float[AnyArray, "... k n"]:
-        return self.narrow.products_with_each(weighted)
+    ) -> Float[AnyArray, "... k width"]:
+        return namespace(weighted).concatenate([weighted, times(weighted, self.products)], axis=-1)
 
     def finish(self, factors: Factor) -> Factor:
-        found, root = self.narrow.finish(factors), self.narrow.stored.values
-        largest_terms = matvec(found.rotations**2, self.narrow.columns.term_rms**2)
-        self.has_digits = largest_terms < CANCELLATION_LIMIT * found.variance
+        found = factors._replace(scores=factors.scores[..., 1:, :], regressors=None)
         if not self.keeps.rotations:
-            return found._replace(weights=None, loadings=None, rotations=None)
-
-        # L'a stands for X'a. Reversing both axes makes L' a lower triangle.
-        xp, count = namespace(root), found.variance.shape[-1]
-        narrow = xp.concatenate([found.weights, found.rotations], axis=-2)
-        mixing = solve_lower(root.mT[..., ::-1, ::-1], narrow.mT[..., ::-1, :])[..., ::-1, :].mT
-        mixing = xp.concatenate([mixing, factors.regressors[..., 1:, :]], axis=-2)
-        vectors = DataBlock.products_with_each(self, mixing)
-        weights, rotations, loadings = (
-            vectors[..., i * count :, :][..., :count, :] for i in range(3)
+            return found
+        sums = (
+            _halves(found.weights)[0],
+            factors.regressors[..., 1:, :],
+            _halves(found.rotations)[0],
         )
+        weights, loadings, rotations = (DataBlock.products_with_each(self, a) for a in sums)
         return found._replace(weights=weights, loadings=loadings, rotations=rotations)
 
     def resolves(self, factors: Factor) -> Flag:
-        return self.has_digits
+        return factors.deflated < CANCELLATION_LIMIT**2 * factors.variance
+
+
+def _halves(
+    vectors: Float[AnyArray, "... width"],
+) -> tuple[Float[AnyArray, "... n"], Float[AnyArray, "... n"]]:
+    n = vectors.shape[-1] // 2
+    return vectors[..., :n], vectors[..., n:]
 
 
 @dataclass(slots=True)
 class WideTrainingSet(DataTrainingSet):
+    def leading_pair(
+        self, remainder: Remainder, x_factors: Factor, index: Index = EVERY_ROW
+    ) -> tuple[Float[AnyArray, "... width"], Float[AnyArray, "... q"], Flag]:
+        cross = remainder.cross
+        if cross.shape[-2] == 1:
+            x, y = cross[..., 0, :], stop_gradient(cross[..., 0]) ** 0
+        else:
+            sums, scores = _halves(cross)
+            products = matmul(sums, scores.mT)
+            y = leading_eigenvector(products + products.mT)
+            x = vecmat(y, cross)
+        return scaled(x, inverse_sqrt(vecdot(*_halves(x)))), y, True
+
     def resolves_end(self, y: Factor) -> Flag:
         return False  # A column in far smaller units leaves no trace in XX'.
 
 
+def wide_training_set(
+    x: DataBlock, products: Float[AnyArray, "... n n"], y: DataBlock, weight: AnyArray
+) -> WideTrainingSet:
+    keeps = x.keeps._replace(weights=x.keeps.rotations, loadings_in_loop=False)
+    wide = WideBlock(x.stored, x.columns, x.row_weight, x.n_rows, x.is_centred, keeps)
+    wide.products = products
+    return WideTrainingSet(wide, y, x.n_rows, weight, None)
+
+
 @dataclass(frozen=True, kw_only=True)
 class WideRoute(DataRoute):
+    """Each resample sums the products of its own scaled rows."""
+
     needs_float64 = True
 
     def training_set(
@@ -95,35 +132,12 @@ class WideRoute(DataRoute):
         weight, share, n_rows = training_weights(data, resample)
         x, y = self.stored(data, shared, resample, share)
         x = self.block(x, share, n_rows, scalings[0], self.keeps)
-        wide = WideBlock(x.stored, x.columns, share, n_rows, x.is_centred, self.keeps)
-        wide.narrow = self._narrowed(x)
         y = self.block(y, share, n_rows, scalings[1], Keeps())
-        return WideTrainingSet(wide, y, n_rows, weight, self.refresh_ratio)
-
-    def _narrowed(self, x: DataBlock) -> DataBlock:
-        columns, share, n = x.columns, x.row_weight, x.row_weight.shape[-1]
 
         def of_columns(values: AnyArray, offset: AnyArray, gain: AnyArray, is_new: Flag) -> Pooled:
             values = values if x.is_centred is True else values - offset[..., None, :]
             return Pooled(None, row_products(values * (gain * is_new)[..., None, :]))
 
-        parts = x.stored.values, columns.offset, columns.multiplier
-        n_members = columns.multiplier.size // columns.multiplier.shape[-1]
-        most = max(self.block_elements // (n * n_members), _FEWEST_COLUMNS)
-        products = over_last_axis(of_columns, parts, most).summed
-
-        # XX' may be singular. Its diagonal gains as much as rounding could have taken from it.
-        xp = namespace(products)
-        squares = stop_gradient(xp.linalg.diagonal(products))
-        terms = 2 * n**0.5 * (squares + vecdot(share, squares)[..., None])
-        root = cholesky(products + epsilon(terms) * terms[..., None] * np.eye(n))
-        ones = xp.ones_like(terms)
-        columns = columns._replace(
-            offset=0 * ones,
-            multiplier=ones,
-            rms=ones,
-            noise=ones * largest(columns.noise)[..., None],
-            term_rms=ones * safe_sqrt(largest(share * terms))[..., None],
-        )
-        keeps = Keeps(loadings_in_loop=self.keeps.loadings_in_loop)
-        return DataBlock(Stored(root, 0 * ones), columns, share, x.n_rows, x.is_centred, keeps)
+        parts = x.stored.values, x.columns.offset, x.columns.multiplier
+        most = max(self.block_elements // share.size, _FEWEST_COLUMNS)
+        return wide_training_set(x, over_last_axis(of_columns, parts, most).summed, y, weight)

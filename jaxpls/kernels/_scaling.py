@@ -15,7 +15,6 @@ from .._backend.arrays import (
     safe_sqrt,
     stop_gradient,
     vecmat,
-    weighted_squares,
 )
 from .._backend.programs import compiled_for_jax
 
@@ -56,7 +55,7 @@ def standardize(
     with np.errstate(all="ignore"):
         centred, mean, unit = center_exactly(block, share)
     unit = 1 if unit is None else unit
-    sd = unit * safe_sqrt(weighted_squares(share, centred) * (n_rows / (n_rows - 1)))
+    sd = unit * safe_sqrt(vecmat(share, centred * centred) * (n_rows / (n_rows - 1)))
     scale = column_scale(mean, sd, power)
     return centred * choose(~is_constant(mean, sd), unit / scale, 0)[..., None, :], mean, scale
 
@@ -71,7 +70,7 @@ def center_exactly(
     rough, mean = _center(block, share)
     if namespace(rough) is np:
         centred, remainder = _center(rough, share)
-        if holds_everywhere(is_in_range(weighted_squares(share, centred))):
+        if holds_everywhere(is_in_range(vecmat(share, centred * centred))):
             return centred, mean + remainder, None
     rough, unit = in_safe_units(rough, mean, share)
     centred, remainder = _center(rough, share)
