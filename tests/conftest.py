@@ -23,7 +23,11 @@ def route(request, monkeypatch):
         ratio = planning._refresh_ratio(work, machine)
         keeps = planning._keeps(work, ratio)
         routes = [
-            PrivateDataRoute(**common, keeps=keeps._replace(weights=True), refresh_ratio=ratio)
+            PrivateDataRoute(
+                **common,
+                keeps=keeps._replace(weights=True, orthogonal_weights=True),
+                refresh_ratio=ratio,
+            )
         ]
         if request.param != "private":
             routes.insert(0, DataRoute(**common, keeps=keeps, refresh_ratio=ratio))

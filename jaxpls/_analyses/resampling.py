@@ -225,10 +225,16 @@ def _summarise(expected: Members, inverse_units: Members, keeps_draws: bool, fit
     members = _members(assemble_estimates(fit), fit.method)
     draws = {name: members[name] for name in _WITH_DRAWS if keeps_draws}
     aligning = matching(members["x_weights"], expected["x_weights"])
-    members |= {name: matmul(aligning, members[name]) for name in _VECTORS}
-    deviations = {name: (members[name] - expected[name]) * inverse_units[name] for name in members}
-    terms = {name: (values, values * values) for name, values in deviations.items()}
-    return Pooled((draws, fit.components.converged), terms)
+
+    def terms(name: str) -> tuple[AnyArray, AnyArray]:
+        inverse_unit, member = inverse_units[name], members[name]
+        values = (
+            matmul(aligning * inverse_unit, member) if name in _VECTORS else member * inverse_unit
+        )
+        values -= expected[name] * inverse_unit
+        return values, values * values
+
+    return Pooled((draws, fit.components.converged), {name: terms(name) for name in members})
 
 
 def _refit(problem: Problem, model: PLSModel, resamples: Resample, keeps_draws: bool) -> Pooled:

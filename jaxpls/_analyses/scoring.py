@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import PyTree, Real
 
 from .._backend.chunks import Pooled, map_chunks
+from .._backend.module import changed
 from .._backend.progress import with_progress
 from .._engine.job import Detail
 from .._inputs.placement import Mode
@@ -112,8 +113,8 @@ class Scorer:
         self, held_out: HeldOut, measure: Measure, y_is_scaled: np.ndarray | None = None
     ) -> PyTree:
         """Of the stack of results that these predictions make."""
-        result = replace(self._template, held_out=with_count(held_out, self.count))
-        return measure(result if y_is_scaled is None else replace(result, y_is_scaled=y_is_scaled))
+        result = changed(self._template, held_out=with_count(held_out, self.count))
+        return measure(result if y_is_scaled is None else changed(result, y_is_scaled=y_is_scaled))
 
     def _batches(self, weights: Real[np.ndarray, "k p"]) -> Iterator[slice]:
         """Runs of candidates. One ends early where the rest do without enough of its columns."""

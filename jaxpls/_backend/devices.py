@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,16 @@ def host_bytes() -> float:
     """The machine's memory, or the limit of the container or job that this process is in."""
     limits = _group_limits("memory", ["memory.max"], ["memory.limit_in_bytes"])
     return min([psutil.virtual_memory().total, *(n_bytes for [n_bytes] in limits)])
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Free one large block that was never touched.
+
+    Until it has seen that, glibc hands each large temporary back to the system, and the next one
+    pays a page fault for every 4 kB.
+    """
+    np.empty(2**25 - 2**16, np.uint8)
 
 
 def host_cores() -> int:

@@ -2,12 +2,14 @@
 
 from functools import wraps
 from types import MethodType
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import equinox as eqx
 import numpy as np
 
 from .programs import Function, call_compiled
+
+Changed = TypeVar("Changed", bound=eqx.Module)
 
 
 class Module(eqx.Module):
@@ -25,6 +27,13 @@ class Module(eqx.Module):
         instance = object.__new__(cls)
         object.__getattribute__(instance, "__dict__").update(fields)
         return instance
+
+
+def changed(module: Changed, **fields: Any) -> Changed:
+    """`dataclasses.replace` for values known to be sound. Equinox would check each static item."""
+    copy = object.__new__(type(module))
+    object.__getattribute__(copy, "__dict__").update(vars(module), **fields)
+    return copy
 
 
 def derived(getter: Function) -> Function:

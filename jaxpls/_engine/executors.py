@@ -7,7 +7,7 @@ for a resample, and the next one refits those that it does not.
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 
 import jax
 import jax.core
@@ -16,7 +16,7 @@ from jaxtyping import Int, PyTree
 
 from .._backend.arrays import AnyArray, Flag, holds_everywhere
 from .._backend.chunks import Pooled, add, length_of, map_chunks, vectorize
-from .._backend.devices import is_on_cpu
+from .._backend.devices import is_on_cpu, keep_freed_memory
 from .._backend.loops import if_any
 from .._backend.meshes import spread_over
 from .._backend.programs import call_compiled
@@ -122,7 +122,7 @@ def _replace_rows(rows: Int[np.ndarray, " k"], whole: AnyArray, new: AnyArray) -
 def _on_numpy(
     job: Job, plan: Plan, data: Dataset, route: Route, is_last: bool, resamples: Resample | None
 ) -> Pooled:
-    _keep_freed_memory()
+    keep_freed_memory()
     task, data = _in_type_of(route, job.task, data)
     inputs = Inputs(route, task, data, route.share(data, resamples), job.crossed_with)
     of_batch = partial(_fit_and_pool, inputs, is_last, job.weight.dtype)
@@ -204,13 +204,3 @@ def _convert(tree: PyTree, old: np.dtype, new: np.dtype) -> PyTree:
     if old == new:
         return tree
     return jax.tree.map(lambda leaf: leaf.astype(new) if leaf.dtype == old else leaf, tree)
-
-
-@cache
-def _keep_freed_memory() -> None:
-    """Free one large block that was never touched.
-
-    Until it has seen that, glibc hands each large temporary back to the system, and the next one
-    pays a page fault for every 4 kB.
-    """
-    np.empty(2**25 - 2**16, np.uint8)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 from jaxtyping import Float, PyTree
 
-from .._backend.arrays import Absent, AnyArray, vecdot, vecmat
+from .._backend.arrays import Absent, AnyArray, namespace, vecdot, vecmat
 from .._routes.columns import ColumnMoments, Scaling, describe_columns
 from .._routes.data import (
     CANCELLATION_LIMIT,
@@ -138,8 +138,10 @@ class RescaledRoute(DataRoute):
         excess, weighted = ratio - mean_ratio, share * ratio
         terms = self._mean_square(x.values, weighted * ratio)
         terms = terms + vecdot(share * excess, excess)[..., None] * level * level
-        mean_square = terms + 2 * level * vecmat(weighted * excess, x.values)
-        moments = ColumnMoments(vecmat(weighted, x.values), mean_square, terms, n_rows[..., None])
+        mean, with_excess = vecmat(
+            namespace(weighted).stack([weighted, weighted * excess]), x.values
+        )
+        moments = ColumnMoments(mean, terms + 2 * level * with_excess, terms, n_rows[..., None])
         x = Stored(x.values, mean_ratio * level + baseline(of_fold))
         columns = describe_columns(x, moments, scaling, CANCELLATION_LIMIT, self.input_eps)
         return RescaledBlock(

@@ -95,7 +95,9 @@ def _safe_routes(work: Workload, machine: Machine) -> tuple[_Candidate, *tuple[R
 
     ratio = _refresh_ratio(work, machine)
     keeps, (shared, cost) = _keeps(work, ratio), _on_shared_data(DataRoute, work, machine)
-    last = PrivateDataRoute(**common, keeps=keeps._replace(weights=True), refresh_ratio=ratio)
+    last = PrivateDataRoute(
+        **common, keeps=keeps._replace(weights=True, orthogonal_weights=True), refresh_ratio=ratio
+    )
     private = _sized(last, costs.on_private_copies(work, machine, cost), work, machine)
     is_cheap = private.seconds < shared.seconds + _NEGLIGIBLE_SECONDS
     # A trace compiles every route of the plan, so it does best with one that needs no fallback.
@@ -171,9 +173,13 @@ def _common(work: Workload, machine: Machine) -> dict[str, Any]:
     }
 
 
+def _needs_every_digit(work: Workload) -> bool:
+    return work.detail is Detail.MODEL or work.dtype != np.float64
+
+
 def _refresh_ratio(work: Workload, machine: Machine) -> float | None:
     """Y'X afresh costs q products, and an update costs one, for the loadings."""
-    needs_every_digit = work.detail is Detail.MODEL or work.dtype != np.float64
+    needs_every_digit = _needs_every_digit(work)
     needs_loadings = work.detail is not Detail.PREDICTIONS or work.reads_vectors
     # On a GPU a few products cost what one does, and a branch makes it wait for the host.
     if work.q <= _MOST_TARGETS_AFRESH and (work.detail is Detail.MODEL or not machine.is_cpu):
@@ -187,8 +193,10 @@ def _keeps(work: Workload, refresh_ratio: float | None) -> Keeps:
     vectors = work.detail is not Detail.PREDICTIONS or work.reads_vectors
     has_no_fallback = work.is_traced and not work.is_autoscaled
     in_loop = work.reads_vectors or refresh_ratio is not None
+    orthogonal = _needs_every_digit(work) or has_no_fallback or (vectors and not work.is_autoscaled)
     return Keeps(
-        weights=vectors or work.dtype != np.float64 or has_no_fallback,
+        weights=vectors or orthogonal,
+        orthogonal_weights=orthogonal,
         rotations=vectors,
         loadings=vectors,
         loadings_in_loop=in_loop,

@@ -10,6 +10,8 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from .._backend.arrays import AnyArray, concatenate, is_traced
+from .._backend.devices import keep_freed_memory
+from .._backend.module import changed
 from .._engine.learning import Learning
 from ..steps import Keep, Step
 from ..steps._chain import Chain, EachBlock, apply, learn
@@ -17,6 +19,8 @@ from ..steps._similarities import Similarities
 from .blocks import Blocks
 from .checks import all_finite, require_finite
 from .tables import Table
+
+_NO_STEPS = Chain((), 0, ())
 
 
 class Pretreated(NamedTuple):
@@ -35,7 +39,7 @@ class Pretreated(NamedTuple):
         sources = _sources_after(step, self.chain.sources, p, result.values.shape[1])
         learning = self.learning or (Learning((), table.values) if step.learns else None)
         learning = learning and learning._replace(steps=(*learning.steps, step))
-        chain = Chain((*self.chain.steps, step), self.chain.n_inputs, sources)
+        chain = changed(self.chain, steps=(*self.chain.steps, step), sources=sources)
         columns = feature_names(chain, self.raw.columns) if self.raw.columns else None
         return self._replace(table=result._replace(columns=columns), chain=chain, learning=learning)
 
@@ -56,9 +60,9 @@ class Pretreated(NamedTuple):
 def pretreat(x: Table, steps: tuple[Step, ...], weight: Float[AnyArray, " n"]) -> Pretreated:
     """Learn the steps from all rows, and apply them in the type of `weight`."""
     p, table = x.values.shape[1], x._replace(values=x.values.astype(weight.dtype, copy=False))
-    return reduce(
-        Pretreated.then, steps, Pretreated(x, table, Chain((), p, tuple(range(p))), None, weight)
-    )
+    keep_freed_memory()
+    chain = changed(_NO_STEPS, n_inputs=p, sources=tuple(range(p)))
+    return reduce(Pretreated.then, steps, Pretreated(x, table, chain, None, weight))
 
 
 def read_steps(

@@ -12,6 +12,7 @@ from jaxtyping import Bool, Float, Int, PyTree
 
 from .._backend.arrays import AnyArray, is_traced, known_or_ones
 from .._backend.meshes import sharding_of
+from .._backend.module import changed
 from .._engine.job import Backend, Detail, Job, Request, Summarise, Task
 from .._engine.run import run
 from .._pls.kernel import Kernel
@@ -36,7 +37,7 @@ from .placement import Mode, float_type, mode_of
 from .pretreatment import Pretreated, pretreat, read_steps
 from .tables import Table, read_table
 
-_KERNEL_COPIES = 5.0
+_KERNEL_COPIES, _KEEP = 5.0, Keep(())
 _NO_COLUMNS = (
     "Kernel cannot search over columns. Select them with a linear method, then pass "
     "steps=[jaxpls.steps.Keep(mask)]."
@@ -177,7 +178,8 @@ class Problem:
         """The problem on some columns of `x`. Its models still take whole, raw rows."""
         if isinstance(self.options.method, Kernel):
             raise ValueError(_NO_COLUMNS)
-        done = (self.pretreated or pretreat(self.x, (), self.sample_weight)).then(Keep(numbers))
+        done = self.pretreated or pretreat(self.x, (), self.sample_weight)
+        done = done.then(changed(_KEEP, columns=tuple(numbers.tolist())))
         weight = None if self.feature_weight is None else self.feature_weight[numbers]
         blocks = self.blocks and self.blocks.keeping(list(numbers))
         method = _bound(self.options.method, self.y, self.sample_weight, blocks)

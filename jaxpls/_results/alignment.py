@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Float
 
 from .._backend.arrays import AnyArray, namespace, times
 from .._backend.loops import Index, for_each
+
+_MATCHED = -2
 
 
 def matching(
@@ -18,12 +20,15 @@ def matching(
     """
     cosines = times(weights, reference.T).mT  # Weights have unit length, or are zero.
     xp, count, likeness = namespace(cosines), len(reference), abs(cosines)
-    places = np.arange(count**2, dtype=np.int32).reshape(count, count)
+    rows, columns = np.indices((count, count), np.int32).reshape(2, -1)
 
-    def match_closest(_: Index, matched: Bool[AnyArray, "*batch a a"]) -> AnyArray:
-        is_taken = matched.any(axis=-2, keepdims=True) | matched.any(axis=-1, keepdims=True)
-        left = xp.where(is_taken, -1, likeness).reshape(*likeness.shape[:-2], -1)
-        return matched | (places == left.argmax(axis=-1).astype(np.int32)[..., None, None])
+    def match_closest(_: Index, left: Float[AnyArray, "*batch pairs"]) -> AnyArray:
+        closest = left.argmax(axis=-1, keepdims=True).astype(np.int32)
+        same_row, same_column = rows == closest // count, columns == closest % count
+        return xp.where(
+            same_row & same_column, _MATCHED, xp.where(same_row | same_column, -1, left)
+        )
 
-    matched = for_each(xp, count, match_closest, xp.zeros(cosines.shape, bool))
+    left = for_each(xp, count, match_closest, likeness.reshape(*likeness.shape[:-2], -1))
+    matched = left.reshape(cosines.shape) == _MATCHED
     return xp.where(matched, xp.where(cosines < 0, -1, 1), 0).astype(weights.dtype)

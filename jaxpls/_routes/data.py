@@ -64,11 +64,12 @@ class Keeps(NamedTuple):
     """What a fit finds beside its scores. NumPy computes all that is written, needed or not."""
 
     weights: bool = True
-    """They are then kept orthogonal too, which matters in float32 and for extreme units."""
     rotations: bool = True
     loadings: bool = True
     loadings_in_loop: bool = True
     """Otherwise they come from one product after it."""
+    orthogonal_weights: bool = True
+    """It matters in float32 and for extreme units, and needs the weights."""
 
 
 _KEEPS_ALL = Keeps()
@@ -175,7 +176,7 @@ class DataBlock(Block):
         return alignment[..., None] * Block.variance_floor(self, factors) + cancelled
 
     def resolves(self, factors: Factor) -> Flag:
-        if self.keeps.weights:
+        if self.keeps.orthogonal_weights:
             return True
         # Rounding left in a far larger column leaks into later weights, and then cancels.
         is_even = largest(self.columns.noise) ** 2 < _MOST_UNEVEN**2 * self.floor
@@ -240,7 +241,7 @@ class DataTrainingSet(TrainingSet):
         self, remainder: Remainder, x_factors: Factor, index: Index = EVERY_ROW
     ) -> tuple[Float[AnyArray, "... p"], Float[AnyArray, "... q"], Flag]:
         cross = remainder.cross
-        if x_factors.weights is not None:  # Only rounding is left along the earlier weights.
+        if self.x.keeps.orthogonal_weights:  # Only rounding is left along the earlier weights.
             earlier = rows_before(x_factors.weights, index)
             cross = cross - matmul(matmul(cross, earlier.mT), earlier)
         return *leading_pair(cross), True

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Self
 
 import equinox as eqx
@@ -12,6 +11,7 @@ import numpy as np
 from jaxtyping import Float
 
 from .._backend.arrays import AnyArray, concatenate, is_traced, namespace
+from .._backend.module import changed
 from .._backend.programs import call_compiled
 from ._step import Step
 
@@ -30,7 +30,7 @@ class Chain(Step):
         return rows
 
     def learn(self, rows: Float[AnyArray, "n p"], weight: Float[AnyArray, " n"]) -> Self:
-        return replace(self, steps=learn_and_apply(self.steps, rows, weight)[0])
+        return changed(self, steps=learn_and_apply(self.steps, rows, weight)[0])
 
     @property
     def learns(self) -> bool:
@@ -47,7 +47,7 @@ class EachBlock(Step):
         return concatenate([chain(part) for chain, part in self.parts(rows)], axis=-1)
 
     def learn(self, rows: Float[AnyArray, "n p"], weight: Float[AnyArray, " n"]) -> Self:
-        return replace(self, chains=tuple(c.learn(part, weight) for c, part in self.parts(rows)))
+        return changed(self, chains=tuple(c.learn(part, weight) for c, part in self.parts(rows)))
 
     @property
     def learns(self) -> bool:

@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import ClassVar, Self
 
 import equinox as eqx
 from jaxtyping import Float
 
-from .._backend.arrays import Absent, AnyArray, choose, epsilon, matvec, namespace, vecdot, vecmat
-from .._backend.module import setting
+from .._backend.arrays import (
+    Absent,
+    AnyArray,
+    choose,
+    epsilon,
+    matvec,
+    multiply_into,
+    namespace,
+    subtract_into,
+    vecdot,
+    vecmat,
+)
+from .._backend.module import changed, setting
 from ._detrend import trend
 from ._step import Step, require_columns, require_count, require_order
 
@@ -27,13 +37,13 @@ class EMSC(Step):
         require_count(self, "degree", self.degree, 0)
 
     def learn(self, rows: Float[AnyArray, "n p"], weight: Float[AnyArray, "... n"]) -> Self:
-        return replace(self, reference=vecmat(weight, rows))
+        return changed(self, reference=vecmat(weight, rows))
 
     def __call__(self, rows: Float[AnyArray, "... n p"]) -> Float[AnyArray, "... n p"]:
         xp, multiples = namespace(rows, self.reference), self.multiples(rows)
         rounding = 8 * epsilon(rows) * xp.sqrt(vecdot(rows, rows) / _square(self._shape)[..., None])
         factor = choose(abs(multiples) > rounding, 1 / multiples, xp.nan)
-        corrected = (rows - trend(rows, self.degree)) * factor[..., None]
+        corrected = multiply_into(subtract_into(rows, trend(rows, self.degree)), factor[..., None])
         corrected += self.baseline[..., None, :]
         return corrected
 

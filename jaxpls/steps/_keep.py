@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -12,6 +11,7 @@ import numpy as np
 from jaxtyping import Float
 
 from .._backend.arrays import AnyArray, namespace
+from .._backend.module import changed
 from ._step import Step
 
 
@@ -36,7 +36,7 @@ class Keep(Step):
         return namespace(rows).take(rows, np.array(numbers), axis=-1)
 
     def for_columns(self, names: tuple[str, ...] | None, count: int) -> Self:
-        return replace(self, columns=column_numbers("Keep", self.columns, names, count))
+        return changed(self, columns=column_numbers("Keep", self.columns, names, count))
 
 
 def column_numbers(
