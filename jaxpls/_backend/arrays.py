@@ -279,7 +279,7 @@ def take_last(values: Shaped[AnyArray, "... n"], places: Int[AnyArray, "... h"])
 def take_rows(block: Shaped[AnyArray, "... n p"], rows: Int[AnyArray, "*batch m"]) -> Any:
     """`block[..., rows, :]`, where the leading axes of the two go together."""
     if block.ndim == 2:  # NumPy's `take` is the faster, but would copy all of a strided block.
-        is_plain = _are_host(block, rows) and block.flags.c_contiguous
+        is_plain = type(block) is ndarray and type(rows) is ndarray and block.flags.c_contiguous
         return block.take(rows, 0) if is_plain else block[rows]
     if rows.ndim == 2 and block.ndim == 3 and _are_host(block, rows):
         return block[np.arange(len(block))[:, None], rows]

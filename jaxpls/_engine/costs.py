@@ -84,7 +84,7 @@ class Machine(NamedTuple):
 
 # Each thread holds a batch in memory, and Python's lock keeps more than a few from helping.
 _N_THREADS = min(N_CORES, 4)
-NUMPY = Machine(2.2e10 * N_CORES, 6e9, 2e-6, 6e5, 4e7, 2**19, _N_THREADS)
+NUMPY = Machine(2.2e10 * N_CORES, 6e9, 2e-6, 1.5e6, 4e7, 2**19, _N_THREADS)
 _XLA_CPU = Machine(2e10 * N_CORES, 6e9, 3e-7, 1e6, 4e7, 2**18, _N_THREADS, compile_seconds=1)
 LEAST_COMPILE_SECONDS = 1.0
 TRANSFERRED_ELEMENTS_PER_SECOND = 1e9
@@ -200,6 +200,7 @@ def on_axes(work: Workload, machine: Machine) -> Cost:
 
 
 _CALLS_TO_SUM = 60
+_ROWS_AT_ONCE = 256  # Summaries take held-out rows in blocks.
 
 
 def _sums(work: Workload, machine: Machine, n_rows: int) -> float:
@@ -218,11 +219,14 @@ def _with_own_gram(work: Workload, machine: Machine) -> Cost:
     loop, gram = _loop_on_covariance(work, machine, work.p), (work.p + work.q) ** 2
     each = loop.each + machine.stream((work.n_components + 4) * gram)
     each += machine.products(work.n_held, work.p, work.n_components)
-    held = min(work.n_held * work.p, machine.block_elements)
+    held = min(work.n_held, _ROWS_AT_ONCE) * work.p
     return Cost(0, each, loop.state + gram + held + work.n_components * work.n_held)
 
 
 def _summary_state(work: Workload) -> int:
     # An iteration goes on until the slowest of its batch has converged, so those are kept small.
     iteration = 16 * work.iterates * work.q * work.p
-    return work.q * work.n_components * (work.n_components + min(work.n_held, 4096)) + iteration
+    return (
+        work.q * work.n_components * (work.n_components + min(work.n_held, _ROWS_AT_ONCE))
+        + iteration
+    )

@@ -118,7 +118,7 @@ def _on_products(work: Workload, machine: Machine) -> Iterator[_Candidate]:
     fits_axes = machine.is_cpu and min(work.n, work.p) ** 2 < machine.memory_elements
     turns_freely = work.is_rotation_invariant and work.detail is Detail.PREDICTIONS
     if work.crosses_only_orders and fits_axes and turns_freely:
-        route = AxesRoute(**common, n_training=work.n_training)
+        route = AxesRoute(**common, keeps=Keeps(work.reads_vectors), n_training=work.n_training)
         yield _sized(route, costs.on_axes(work, machine), work, machine, most_resamples=1)
     if work.takes_leading_pair and machine.is_cpu and work.p > 2 * work.n:
         keeps = _keeps(work, None)
@@ -155,9 +155,9 @@ def _sized(
 
     crossed_size = even_size(work.n_crossed, size)
     n_batches = -(-work.n_resamples // min(max(size // crossed_size, 1), most_resamples or size))
-    if n_batches > 1:  # Every thread gets as many.
+    if n_batches > 1 or not shared:  # Every thread gets as many.
         n_batches += -n_batches % n_threads
-    elif shared:  # BLAS's own threads share the products.
+    else:  # BLAS's own threads share the products.
         n_threads = n_threads if route.sums_products or crossed_size < work.n_crossed else 1
     size = -(-work.n_resamples // n_batches)
     route = replace(route, batch_size=size, crossed_batch_size=crossed_size, n_threads=n_threads)

@@ -169,7 +169,7 @@ def _from_rows(
 
 
 def _from_products(
-    library: Library, near: _Neighbours, center: bool, count: int
+    library: Library, near: _Neighbours, center: Flag, count: int
 ) -> Float[AnyArray, "b counts q"]:
     k, p = near.weight.shape[1], near.row.shape[1]
 
@@ -181,7 +181,7 @@ def _from_products(
             if center:
                 x -= some.row[:, None]
             np.matmul(x, x.mT, out=products[start : start + size])
-        fit = refit_on_products(products, near.y(library), near.weight, center, count)
+        fit = refit_on_products(products, near.y(library), near.weight, bool(center), count)
         path = _last_row_path(fit)
         if len(doubted := np.flatnonzero(np.logical_not(fit.trusted))):
             others = _Neighbours(*(part[doubted] for part in near))

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from .._backend.arrays import (
+    Absent,
     AnyArray,
     epsilon,
     matmul,
@@ -127,7 +128,7 @@ def _residual_variance(block: FittedBlock) -> Float[AnyArray, "... p"]:
 def _trimmed_scores(
     block: FittedBlock,
     missing: Float[AnyArray, "... n p"],
-    kept: Float[AnyArray, "... n a a"] | None = None,
+    kept: Float[AnyArray, "... n a a"] | Absent = None,
 ) -> _TrimmedScores:
     """`kept` can come from a model with more components, as its leading rows and columns."""
     xp, sd = namespace(missing, block.mean), block.side.score_sd[..., None, :]

@@ -104,7 +104,7 @@ class AxesRoute(DataRoute):
         y = self.block(stored_y, share, n_rows, scalings[1], Keeps())
         stored, total = Stored(axes.coordinates, axes.columns.offset), np.ones(1)
         no_rows = axes.coordinates[:0], axes.variances[:0]
-        x = DiagonalBlock(stored, axes.columns, axes.variances, total, *no_rows)
+        x = DiagonalBlock(stored, axes.columns, axes.variances, total, *no_rows, self.keeps.weights)
         cross = times(y.working_columns(), axes.weighted)
         return AxesTrainingSet(x, y, n_rows, weight, cross, axes.is_whole)
 

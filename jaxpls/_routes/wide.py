@@ -8,6 +8,7 @@ reports when it has run out of digits.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 from jaxtyping import Float, PyTree
@@ -16,6 +17,7 @@ from .._backend.arrays import (
     Absent,
     AnyArray,
     Flag,
+    concatenate,
     inverse_sqrt,
     matmul,
     namespace,
@@ -67,7 +69,7 @@ class WideBlock(DataBlock):
     def products_with_each(
         self, weighted: Float[AnyArray, "... k n"]
     ) -> Float[AnyArray, "... k width"]:
-        return namespace(weighted).concatenate([weighted, times(weighted, self.products)], axis=-1)
+        return concatenate([weighted, times(weighted, self.products)], axis=-1)
 
     def finish(self, factors: Factor) -> Factor:
         found = factors._replace(scores=factors.scores[..., 1:, :], regressors=None)
@@ -139,5 +141,6 @@ class WideRoute(DataRoute):
             return Pooled(None, row_products(values * (gain * is_new)[..., None, :]))
 
         parts = x.stored.values, x.columns.offset, x.columns.multiplier
-        most = max(self.block_elements // share.size, _FEWEST_COLUMNS)
+        n_rows = share.shape[-1] * math.prod(x.columns.multiplier.shape[:-1])
+        most = max(self.block_elements // n_rows, _FEWEST_COLUMNS)
         return wide_training_set(x, over_last_axis(of_columns, parts, most).summed, y, weight)
