@@ -73,7 +73,7 @@ def cross_validate_problem(
     if max_components is None:
         max_components = default_max_components(problem, folds)
     bands, (n, _, q) = as_bands(folds), problem.shape
-    count = min(problem.read_components("max_components", max_components, s) for s in bands.stacks)
+    count = problem.read_components("max_components", max_components, bands)
     n_cells = sum(stack.held.is_real.size for stack in bands.stacks)
     # Uneven folds give each row a slot, and each slot its own slopes.
     n_slots = bands.n_folds if len(bands.stacks) == 1 else n_cells

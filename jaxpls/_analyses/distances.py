@@ -86,10 +86,9 @@ def read_testing_folds(
     if cv is None:
         cv = min(_DEFAULT_FOLDS, max(int(read_units(problem, groups).max()) + 1, 2))
     classes = None if task is None else task.codes
-    stacks = read_bands(problem, cv, n_repeats, groups, random_state, classes).stacks
-    for folds in stacks:
-        problem.read_components("n_components", count, folds)
-    return stacks
+    bands = read_bands(problem, cv, n_repeats, groups, random_state, classes)
+    problem.read_components("n_components", count, bands)
+    return bands.stacks
 
 
 def measure_training_rows(problem: Problem, count: int) -> Measured:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any, Unpack
 
-import jax
 import numpy as np
 from jaxtyping import Int
 
@@ -14,7 +13,7 @@ from .._inputs.arguments import read_units
 from .._inputs.checks import read_count
 from .._inputs.classes import ClassProblem, read_targets
 from .._inputs.options import Options
-from .._inputs.schemes import default_repeats, is_fold_count, read_bands, read_folds
+from .._inputs.schemes import default_repeats, is_fold_count, read_bands
 from .._results.nested_result import NestedCVResult
 from .._results.rules import RuleName
 from .classification import cross_validate_classes
@@ -66,16 +65,16 @@ def nested_cross_validate(
     inner_repeats = default_repeats(inner_cv, inner_repeats)
     problem, task = read_targets(X, Y, options, balanced)
     if task is None:
-        folds = read_folds(problem, cv, n_repeats, groups, random_state)
+        folds = read_bands(problem, cv, n_repeats, groups, random_state)
         outer = cross_validate_problem(problem, folds, max_components)
     else:
         require_rule(rule, ("1se", "min"), "For class errors, ")
-        folds = read_folds(problem, cv, n_repeats, groups, random_state, task.codes)
+        folds = read_bands(problem, cv, n_repeats, groups, random_state, task.codes)
         outer = cross_validate_classes(task, folds, max_components)
     units = read_units(problem, groups, cv)
 
     def choose(number: int) -> int | AnyArray:
-        fold = jax.tree.map(lambda part: part[number], folds)
+        fold = folds.fold(number)
         times = fold.for_training(fold.weights(np.ones(len(units), problem.dtype)))
         rows = np.flatnonzero(times)
         training = problem.subset(rows, times[rows])

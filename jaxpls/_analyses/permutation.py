@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from .._backend.arrays import AnyArray, epsilon, is_traced, namespace
-from .._backend.chunks import join
+from .._backend.chunks import add, join
 from .._backend.progress import map_with_progress
 from .._engine.job import Detail
 from .._inputs.arguments import active_rows, read_units
@@ -20,7 +20,8 @@ from .._inputs.classes import ClassProblem, holds_classes, read_class_problem, r
 from .._inputs.coding import indicators
 from .._inputs.options import Options
 from .._inputs.problem import Problem, read_problem
-from .._inputs.schemes import read_folds, read_random_state
+from .._inputs.schemes import read_bands, read_random_state
+from .._resampling.bands import Bands, as_bands
 from .._resampling.draws import as_generator, chunk_sizes
 from .._resampling.folds import resubstitution
 from .._resampling.shuffles import shuffles, weights_follow
@@ -80,7 +81,7 @@ def permutation_test(
         problem, task = read_targets(X, Y, options, balanced)
     state, n = read_random_state(random_state), problem.shape[0]
     folds = (
-        read_folds(problem, cv, n_repeats, groups, state)
+        read_bands(problem, cv, n_repeats, groups, state)
         if measure.needs_folds
         else resubstitution(n)
     )
@@ -168,7 +169,7 @@ def _measure(
     orders: Int[AnyArray, "k n"],
     moves_weights: bool,
     problem: Problem,
-    folds: Resample,
+    folds: Resample | Bands,
     count: int,
 ) -> Float[AnyArray, "k *a"]:
     shuffled = stack_of(len(orders), order=orders)
@@ -176,8 +177,11 @@ def _measure(
         weight = problem.sample_weight
         shuffled = shuffled._replace(row_weight=namespace(weight, orders).take(weight, orders))
         problem = replace(problem, sample_weight=np.ones(problem.shape[0], problem.dtype))
-    converged, sums = problem.run(measure, count, Detail.PREDICTIONS, folds, shuffled)
-    warn_unless_converged(converged)
+    sums = None
+    for stack in as_bands(folds).stacks:
+        converged, terms = problem.run(measure, count, Detail.PREDICTIONS, stack, shuffled)
+        warn_unless_converged(converged)
+        sums = add(sums, terms)
     return measure.finish(sums, problem.options.scale_y != 0)
 
 

@@ -28,9 +28,10 @@ from .._inputs.checks import read_count, require_memory
 from .._inputs.classes import read_targets
 from .._inputs.options import Options
 from .._inputs.problem import Problem
-from .._inputs.schemes import read_folds, read_random_state
+from .._inputs.schemes import read_bands, read_random_state
 from .._pls.method import Method
 from .._pls.sparse import Sparse
+from .._resampling.bands import Bands
 from .._resampling.draws import as_generator, bootstrap_counts, chunk_sizes
 from .._results.alignment import matching
 from .._results.assemble import assemble_estimates
@@ -39,7 +40,7 @@ from .._results.limits import student_quantile
 from .._results.meaning import no_meaning
 from .._results.model import PLSModel
 from .._results.uncertainty import Interval, Uncertainty
-from .._routes.resample import Resample, Rows, n_covering, stack_of
+from .._routes.resample import Resample, Rows, stack_of
 from .fit import fit_problem, warn_unless_converged
 
 Members: TypeAlias = dict[str, AnyArray]
@@ -157,22 +158,29 @@ def jackknife(
         **options: See `Options`.
     """
     problem, _, count, level = _read(X, Y, n_components, confidence, balanced, options)
-    folds = read_folds(problem, cv, 1, groups, random_state)._replace(held=None)
-    if folds.row_weight is not None or n_covering(folds.left_out, problem.shape[0]) != len(
-        folds.number
-    ):
-        raise ValueError("The jackknife needs folds that leave every row out exactly once.")
-    # A fold that leaves out only rows without weight is no resample.
-    differs = problem.count_training(folds) < problem.count_training()
-    n_folds = int(differs.sum())
-    folds = stack_of(n_folds, left_out=Rows(*(part[differs] for part in folds.left_out)))
-    model = fit_problem(problem, count)
+    stacks = _jackknife_folds(problem, read_bands(problem, cv, 1, groups, random_state))
+    n_folds, model = sum(len(folds.number) for folds in stacks), fit_problem(problem, count)
     with problem.mode.computing():
-        sums = _refit(problem, model, folds, keeps_draws=False).summed
+        sums = reduce(add, (_refit(problem, model, s, keeps_draws=False).summed for s in stacks))
         multiple = float(student_quantile(n_folds - 1, level))
         spread = _Spread(n_folds, (n_folds - 1) / n_folds, n_folds - 1, multiple)
         intervals = _intervals(model, sums, spread, _BIAS_MULTIPLES)
         return _gather(problem, model, intervals, level, "jackknife", n_folds)
+
+
+def _jackknife_folds(problem: Problem, bands: Bands) -> list[Resample]:
+    left_out = bands.runs([stack.left_out for stack in bands.stacks])[0].rows
+    times = np.bincount(left_out, minlength=problem.shape[0])
+    if bands.stacks[0].row_weight is not None or (times != 1).any():
+        raise ValueError("The jackknife needs folds that leave every row out exactly once.")
+    stacks = []
+    for folds in bands.stacks:
+        # A fold that leaves out only rows without weight is no resample.
+        differs = problem.count_training(folds) < problem.count_training()
+        if differs.any():
+            rows = Rows(*(part[differs] for part in folds.left_out))
+            stacks.append(stack_of(int(differs.sum()), left_out=rows))
+    return stacks
 
 
 def _read(

@@ -16,6 +16,7 @@ from jaxtyping import Bool, Float, Int
 
 from .._backend.arrays import AnyArray, epsilon, namespace, safe_divide, safe_sqrt, stop_gradient
 from .._backend.loops import Index, for_each
+from .._backend.medians import SD_PER_MAD
 from .._inputs.arguments import active_rows
 from .._inputs.problem import Problem
 from .._resampling.folds import folds_from_labels, resubstitution
@@ -33,7 +34,6 @@ _SCREENING_FOLDS = 5
 _FALSE_ALARMS = 0.002
 # The fourth root makes a chi-square close to normal, with room for the long tails of real data.
 _ROOT = 4
-_MAD_TO_SD = 1.4826
 _BULK = 3.0  # Standard deviations.
 # Rows of a designed experiment tie, and have no spread. A quarter more is no outlier.
 _LEAST_SPREAD = 0.02
@@ -160,7 +160,7 @@ def _judge(problem: Problem, measured: Measured, units: Int[np.ndarray, " n"]) -
     centre, spread = _bulk(roots, is_known[:, :2], about_zero=False)
     # A factor that the components miss skews SPE, so the upper side may be the wider.
     middle, upper = (_quantile(roots, is_known[:, :2], level) for level in (0.5, 0.75))
-    spread = xp.maximum(spread, _MAD_TO_SD * (upper - middle))
+    spread = xp.maximum(spread, SD_PER_MAD * (upper - middle))
     rounding = xp.stack([0 * measured.spe_rounding, stop_gradient(measured.spe_rounding)])
     spread = xp.maximum(spread, xp.maximum(_LEAST_SPREAD * centre, rounding ** (1 / _ROOT)))
     y = xp.where(is_known[:, 2:], stop_gradient(on_host_if_known(problem.y.values)), 0)
@@ -195,7 +195,7 @@ def _bulk(
     """The mean and standard deviation of the values near the median, which outliers cannot move."""
     xp = namespace(values, is_known)
     centre = xp.zeros_like(values[0]) if about_zero else _quantile(values, is_known, 0.5)
-    spread = _MAD_TO_SD * _quantile(abs(values - centre[None]), is_known, 0.5)
+    spread = SD_PER_MAD * _quantile(abs(values - centre[None]), is_known, 0.5)
     for _ in range(3):  # Medians are noisy, and each round takes back some ordinary rows.
         is_near = is_known & (abs(values - centre[None]) <= _BULK * spread[None])
         size = is_near.sum(axis=0, dtype=values.dtype)

@@ -31,11 +31,16 @@ class Pretreated(NamedTuple):
     learning: Learning | None
     weight: Float[AnyArray, " n"]
 
-    def then(self, step: Step) -> "Pretreated":
+    def then(self, step: Step) -> Pretreated:
         """With one more step."""
-        table, p, share = self.table, self.width, self.weight / self.weight.sum()
-        step = learn(step.for_columns(table.columns, p), table.values, share)
-        result = _checked(step, table, apply(step, table.values))
+        table, share = self.table, self.weight / self.weight.sum()
+        step = learn(step.for_columns(table.columns, self.width), table.values, share)
+        return self.after(step, apply(step, table.values))
+
+    def after(self, step: Step, values: Float[AnyArray, "n k"]) -> Pretreated:
+        """With one more step, which has been learnt, and has given `values`."""
+        table, p = self.table, self.width
+        result = _checked(step, table, values)
         sources = _sources_after(step, self.chain.sources, p, result.values.shape[1])
         learning = self.learning or (Learning((), table.values) if step.learns else None)
         learning = learning and learning._replace(steps=(*learning.steps, step))
@@ -81,7 +86,10 @@ def read_steps(
     each = zip(blocks.columns, lists, strict=True)
     parts = [pretreat(_columns_of(x, columns), listed, weight) for columns, listed in each]
     step = EachBlock(tuple(part.chain for part in parts), blocks.columns)
-    return pretreat(x, (step,), weight), blocks.side_by_side([part.width for part in parts])
+    values = concatenate([part.table.values for part in parts], -1)
+    return pretreat(x, (), weight).after(step, values), blocks.side_by_side(
+        [part.width for part in parts]
+    )
 
 
 def as_steps(steps: Any) -> tuple[Step, ...]:

@@ -17,6 +17,7 @@ from .._engine.job import Backend, Detail, Job, Request, Summarise, Task
 from .._engine.run import run
 from .._pls.kernel import Kernel
 from .._pls.method import Method
+from .._resampling.bands import Bands
 from .._routes.columns import Scaling
 from .._routes.resample import Resample, stack_of, training_counts
 from ..steps import Keep
@@ -136,8 +137,12 @@ class Problem:
         whole = resamples or stack_of(1)
         return np.rint(whole.count_training(self.stand_ins.counts) + 0 * whole.number).astype(int)
 
-    def read_components(self, name: str, count: Any, resamples: Resample | None = None) -> int:
+    def read_components(
+        self, name: str, count: Any, resamples: Resample | Bands | None = None
+    ) -> int:
         """Check `count`, and that the method has a meaning on the training rows of `resamples`."""
+        if isinstance(resamples, Bands):
+            return min(self.read_components(name, count, stack) for stack in resamples.stacks)
         n, p, q = self.shape
         n = n if self.stand_ins is None else int(self.count_training()[0])
         method = self.options.method

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import Int
 
@@ -48,6 +49,12 @@ class Bands(NamedTuple):
         """The size of one stack of all the folds."""
         sets = (rows for stack in self.stacks for rows in (stack.held, stack.left_out))
         return self.n_folds * max(rows.is_real.shape[-1] for rows in sets)
+
+    def fold(self, number: int) -> Resample:
+        place = np.arange(self.n_folds)[self.order][number]
+        starts = np.cumsum([0, *(len(stack.number) for stack in self.stacks)])
+        band = np.searchsorted(starts, place, side="right") - 1
+        return jax.tree.map(lambda part: part[place - starts[band]], self.stacks[band])
 
     def runs(self, sets: list[Rows]) -> tuple[Runs, Int[np.ndarray, " _"]]:
         """Given rows for each stack: those of each fold in turn, and the order that sorted them."""

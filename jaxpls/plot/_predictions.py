@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float
 from matplotlib.axes import Axes
 
+from .._backend.medians import SD_PER_MAD
 from .._inputs.tables import Table
 from .._results.class_cv_result import ClassCVResult
 from .._results.cv_result import CVResult
@@ -20,7 +21,6 @@ from ._points import points, read_color
 from ._targets import class_names, read_targets
 
 _OUTLYING = 3  # Standard deviations.
-_SD_PER_MEDIAN = 1.4826  # Of the absolute values of normal errors.
 
 
 class Predictions(NamedTuple):
@@ -149,7 +149,7 @@ def _levels(classes: list[Any] | None, index: int) -> list[str] | None:
 
 def _error_limit(shown: Predictions) -> float:
     """From the median, so that outliers do not hide each other."""
-    return _OUTLYING * _SD_PER_MEDIAN * float(np.nanmedian(abs(shown.observed - shown.predicted)))
+    return _OUTLYING * SD_PER_MAD * float(np.nanmedian(abs(shown.observed - shown.predicted)))
 
 
 def _name_outliers(ax: Axes, xy: Float[np.ndarray, "n 2"], shown: Predictions) -> None:

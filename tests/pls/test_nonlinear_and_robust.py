@@ -4,6 +4,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import textbook
+from helpers import assert_close, latent_data
 from scipy.spatial.distance import cdist
 from sklearn.cross_decomposition import PLSRegression
 
@@ -90,6 +92,19 @@ def test_their_linear_cases_equal_regression(method, options):
     options = options | {"sample_weight": np.arange(60) % 4, "feature_weight": np.arange(9) % 3}
     found = jaxpls.fit(X, Y, 4, method=method, **options).predict(new)
     np.testing.assert_allclose(found, jaxpls.fit(X, Y, 4, **options).predict(new), atol=1e-8)
+
+
+@pytest.mark.parametrize("center", [True, False])
+@pytest.mark.parametrize("first_unit", [1, 1e7], ids=["from products", "with their fallback"])
+def test_local_models_on_more_columns_than_neighbours(center, first_unit):
+    X, Y = latent_data(70, 40, 2)
+    X[:, 0] *= first_unit
+    options = {"center": center, "scale": False}
+    model = jaxpls.fit(X[:60], Y[:60], 4, method=Local(20, np.inf), **options)
+    for row, path in zip(X[60:], model.predict_path(X[60:]).swapaxes(0, 1), strict=True):
+        near = cdist([row], X[:60])[0].argsort()[:20]
+        expected = textbook.fit(X[near], Y[near], 4, **options).predict_path(row[None])
+        assert_close(path, expected[:, 0], 1e-9)
 
 
 def dirty(seed, n=100):

@@ -66,13 +66,24 @@ def test_classifiers_too(both_ways):
     assert_close(banded.model.predict_proba(X), padded.model.predict_proba(X))
 
 
-def test_analyses_of_one_stack_get_the_folds_in_their_order(both_ways):
+def test_nested_cross_validation_gets_the_folds_in_their_order(both_ways):
     def nested():
         return jaxpls.nested_cross_validate(X, Y, 2, cv=GROUPS, inner_cv=2, inner_repeats=1)
 
     banded, padded = both_ways(nested)
     np.testing.assert_array_equal(banded.cv.held, padded.cv.held)
     assert_close(banded.press, padded.press)
+
+
+def test_permutations_the_jackknife_and_searches(both_ways):
+    def figures():
+        weights = {"cv": GROUPS, "sample_weight": GROUPS[-1] != GROUPS}
+        test = jaxpls.permutation_test(X, Y, 2, 9, cv=GROUPS)
+        best = jaxpls.tune(X, Y, {"scale": [False, True]}, 2, cv=GROUPS, outer_cv=None)
+        return test.null, jaxpls.jackknife(X, Y, 2, **weights).coef.lower, best.loss
+
+    for banded, padded in zip(*both_ways(figures), strict=True):
+        assert_close(banded, padded)
 
 
 def test_results_stack(both_ways):
@@ -109,6 +120,4 @@ def test_memory_is_linear_in_the_rows(monkeypatch):
     with pytest.raises(MemoryError, match="Padding 10001 folds to 40000 rows"):
         _ = choice.cv.fold_predictions
     with pytest.raises(MemoryError, match="10001 folds of such different sizes"):
-        jaxpls.nested_cross_validate(x, y, cv="loo", groups=groups)
-    with pytest.raises(MemoryError, match="10001 folds of such different sizes"):
-        jaxpls.nested_cross_validate(x, np.where(y > 0, "a", "b"), cv="loo", groups=groups)
+        jaxpls.tune(x, y, {"scale": [False, True]}, cv="loo", groups=groups)
