@@ -61,6 +61,10 @@ FEATURES = [
     _resampled(resampling.permutation_case),
     _resampled(resampling.bootstrap_case),
     Feature(batches.case, (NUMPY, JAX_ARRAYS, FRAME), sizes=("tall",)),
+    _method("MSC", targets=(1, 10)),
+    _method("blocks", targets=(1, 10)),
+    _method("Kernel", targets=(1, 10), sizes=("small", "wide")),
+    _method("Local", targets=(1, 10), sizes=("small", "wide")),
 ]
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .cv import squared_errors
+from .peers import ikpls_model
 
 
 def standardized(train: np.ndarray, test: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -116,6 +117,50 @@ def nipals_with_holes(count: int, X: np.ndarray, Y: np.ndarray, *test: np.ndarra
         y, y_test = y - slope * scores, y_test - slope * test_scores
         press[a] = y_test @ y_test
     return press
+
+
+def kernel(count: int, *rows: np.ndarray) -> np.ndarray:
+    """PRESS of RBF kernel PLS. The test rows' scores are deflated beside the training rows'."""
+    (X, X_test, _), (Y, Y_test, y_sd) = standardized(*rows[::2]), standardized(*rows[1::2])
+    both, n = np.concatenate([X, X_test]), len(X)
+    squares = (both**2).sum(axis=1)
+    K = np.exp((2 * both @ X.T - squares[:, None] - squares[:n]) / (2 * squares[:n].mean()))
+    K -= K[:n].mean(axis=0)
+    T, press = np.zeros((count, len(both)), X.dtype), np.zeros((count, Y.shape[1]))
+    for a in range(count):
+        pushed = K @ Y
+        scores = pushed @ np.linalg.eigh(Y.T @ pushed[:n])[1][:, -1]
+        scores -= (T[:, :n] @ scores[:n]) @ T
+        T[a] = scores / np.linalg.norm(scores[:n])
+        fitted = np.outer(T[a], T[a, :n] @ Y)
+        Y, Y_test = Y - fitted[:n], Y_test - fitted[n:]
+        press[a] = (Y_test**2).sum(axis=0)
+    return press * y_sd**2
+
+
+def local(n_neighbors: int, count: int, *rows: np.ndarray) -> np.ndarray:
+    """PRESS of ikpls on each test row's nearest rows, which all have one weight."""
+    (X, X_test, _), (Y, Y_test, y_sd) = standardized(*rows[::2]), standardized(*rows[1::2])
+    model, path = ikpls_model("numpy", 1, X.dtype, scale=False, copy=False), []
+    order = np.argsort((X**2).sum(axis=1) - 2 * X_test @ X.T)
+    for row, near in zip(X_test, order[:, :n_neighbors], strict=True):
+        model.fit(X[near], Y[near], count)
+        path.append(model.predict(row[None]))
+    return squared_errors(Y_test, np.concatenate(path, axis=1)) * y_sd**2
+
+
+def pretreated(count: int, X: np.ndarray, Y: np.ndarray, *test: np.ndarray) -> np.ndarray:
+    """PRESS of ikpls after MSC."""
+    reference = X.mean(axis=0)
+    shape = reference - reference.mean()
+
+    def corrected(rows: np.ndarray) -> np.ndarray:
+        rows = rows - rows.mean(axis=1, keepdims=True)
+        return rows / (rows @ shape / (shape @ shape))[:, None] + reference.mean()
+
+    model = ikpls_model("numpy", 1 + (len(X) > 4 * X.shape[1]), X.dtype, copy=False)
+    model.fit(corrected(X), Y.copy(), count)
+    return squared_errors(test[1], model.predict(corrected(test[0])))
 
 
 def _unit(vector: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from . import cv, fit, loops
 from .interfaces import NUMPY, labelled, preload, through
 
 MISSING, MISSING_SHARE = 'missing="skip"', 0.05
-KEPT = 10
+KEPT, N_NEIGHBORS = 10, 30
 LOOP = "NumPy loop"
 
 
@@ -30,12 +30,16 @@ METHODS = {
     "OPLS": Method(1, None),
     "Sparse": Method(10, partial(loops.press, partial(loops.sparse, KEPT))),
     MISSING: Method(1, loops.nipals_with_holes),
+    "MSC": Method(1, loops.pretreated),
+    "blocks": Method(1, None),
+    "Kernel": Method(1, loops.kernel),
+    "Local": Method(1, partial(loops.local, N_NEIGHBORS)),
 }
 
 
 def case(name: str, job: cv.Job, interface: str = NUMPY) -> Case:
     method, count = METHODS[name], job.shape.components
-    if method.loop is None:  # OPLS predicts as PLS does, so the fastest PLS is its peer.
+    if method.loop is None:  # It predicts as PLS does, so the fastest PLS is its peer.
         peers = cv.ikpls_peers(job)
     else:
         peers = [Contender(LOOP, "", partial(_refit, name, job, partial(method.loop, count)))]
@@ -50,15 +54,23 @@ def _with_holes(X: np.ndarray) -> np.ndarray:
     return np.where(np.random.default_rng(0).random(X.shape) < MISSING_SHARE, np.nan, X)
 
 
-def _ours(name: str, job: cv.Job, interface: str, X: np.ndarray, Y: np.ndarray) -> Call:
+def _options(name: str, p: int) -> dict[str, Any]:
     import jaxpls
 
-    preload(interface)
-    options: dict[str, Any]
     if name == MISSING:
-        X, options = _with_holes(X), {"missing": "skip"}
-    else:
-        options = {"method": jaxpls.Sparse(KEPT) if name == "Sparse" else getattr(jaxpls, name)()}
+        return {"missing": "skip"}
+    if name == "MSC":
+        return {"steps": [jaxpls.steps.MSC()]}
+    if name == "blocks":
+        blocks = {"first": slice(p // 4), "second": slice(p // 4, p)}
+        return {"blocks": blocks, "block_weight": dict.fromkeys(blocks, 1.0)}
+    arguments = {"Sparse": [KEPT], "Local": [N_NEIGHBORS, np.inf]}.get(name, [])
+    return {"method": getattr(jaxpls, name)(*arguments)}
+
+
+def _ours(name: str, job: cv.Job, interface: str, X: np.ndarray, Y: np.ndarray) -> Call:
+    preload(interface)
+    X, options = _with_holes(X) if name == MISSING else X, _options(name, X.shape[1])
     curve = "score_correlation" if METHODS[name].estimator else "press"
     run = partial(cv.cross_validate, interface, job, **options)
     return through(interface, lambda X, Y: getattr(run(X, Y), curve)[1:], X, Y)
