@@ -85,7 +85,7 @@ def cross_validate_problem(
     with problem.mode.computing():
         held_out, (held, is_held) = _hold_out(problem, bands, count)
         warn_unless_converged(held_out.converged)
-        if isinstance(problem.options.method, Robust):
+        if is_capped := isinstance(problem.options.method, Robust):
             y, weight = problem.y.values, problem.sample_weight
             held_out = with_capped_errors(held_out, Rows(held, is_held), y, weight)
         rows = np.indices((bands.n_folds, n))[1] if held is None else held
@@ -98,6 +98,7 @@ def cross_validate_problem(
             y_is_vector=problem.y_is_vector,
             names=Names(problem.x.columns, problem.y.columns),
             held_in_order=held is None,
+            is_capped=is_capped,
             r2x=_held_out_r2x(problem, bands, count) if with_r2x else None,
         )
 

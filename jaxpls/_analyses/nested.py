@@ -75,7 +75,7 @@ def nested_cross_validate(
 
     def choose(number: int) -> int | AnyArray:
         fold = folds.fold(number)
-        times = fold.for_training(fold.weights(np.ones(len(units), problem.dtype)))
+        times = np.asarray(fold.for_training(fold.weights(np.ones(len(units), problem.dtype))))
         rows = np.flatnonzero(times)
         training = problem.subset(rows, times[rows])
         codes = None if task is None else task.codes[rows]

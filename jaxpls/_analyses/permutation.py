@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, Unpack
 
 import numpy as np
@@ -21,13 +21,21 @@ from .._inputs.coding import indicators
 from .._inputs.options import Options
 from .._inputs.problem import Problem, read_problem
 from .._inputs.schemes import read_bands, read_random_state
+from .._pls.robust import Robust
 from .._resampling.bands import Bands, as_bands
 from .._resampling.draws import as_generator, chunk_sizes
 from .._resampling.folds import resubstitution
 from .._resampling.shuffles import shuffles, weights_follow
 from .._results.deflation import deflatable_blocks
 from .._results.permutation_result import PermutationTest
-from .._results.statistics import STATISTICS, Statistic, StatisticName, correlation_with_orders
+from .._results.statistics import (
+    STATISTICS,
+    Statistic,
+    StatisticName,
+    capped_sums,
+    correlation_with_orders,
+    held_errors,
+)
 from .._routes.resample import Resample, stack_of
 from .fit import warn_unless_converged
 
@@ -177,11 +185,13 @@ def _measure(
         weight = problem.sample_weight
         shuffled = shuffled._replace(row_weight=namespace(weight, orders).take(weight, orders))
         problem = replace(problem, sample_weight=np.ones(problem.shape[0], problem.dtype))
-    sums = None
+    is_capped = measure is STATISTICS["q2"] and isinstance(problem.options.method, Robust)
+    summarise, terms = held_errors if is_capped else measure, []
     for stack in as_bands(folds).stacks:
-        converged, terms = problem.run(measure, count, Detail.PREDICTIONS, stack, shuffled)
+        converged, found = problem.run(summarise, count, Detail.PREDICTIONS, stack, shuffled)
         warn_unless_converged(converged)
-        sums = add(sums, terms)
+        terms.append(found)
+    sums = capped_sums(terms) if is_capped else reduce(add, terms)
     return measure.finish(sums, problem.options.scale_y != 0)
 
 

@@ -133,7 +133,7 @@ def with_outliers_capped(result: CVResult) -> CVResult:
         members = (jax.tree.map(itemgetter(k), held_out) for k in range(len(held_out.press)))
         return held_out._replace(press=np.stack([capped(member).press for member in members]))
 
-    return replace(result, held_out=capped(result.held_out))
+    return replace(result, held_out=capped(result.held_out), is_capped=True)
 
 
 def with_count(held_out: HeldOut, count: int) -> HeldOut:

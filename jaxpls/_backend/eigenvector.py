@@ -27,7 +27,7 @@ _MOST_SQUARINGS = 60
 # LAPACK takes a microsecond or so for each row. Squaring costs NumPy this many in its calls.
 _MOST_ROWS_FOR_LAPACK, _LARGEST_FOR_LAPACK = 48, 24
 # From this size on, the last few squarings cost more than the products with a vector they save.
-_LARGE, _LAST_PRODUCTS = 40, 11
+_LARGE, _LAST_PRODUCTS = 40, 7
 
 
 def leading_eigenvector(matrix: Float[AnyArray, "*batch k k"]) -> Float[AnyArray, "*batch k"]:
@@ -55,6 +55,8 @@ def _by_squaring(matrix: Float[AnyArray, "*batch k k"]) -> Float[AnyArray, "*bat
     # At unit trace, trace(M @ M) is this large only if no other eigenvalue is over `ratio` of the
     # first. Two more squarings and the last products then take that down to rounding.
     ratio = (epsilon(matrix) / 16) ** (1 / (4 * (n_products + 1)))
+    # They start from the column with the largest diagonal, which must not be another vector's.
+    ratio = min(ratio, (2 * size) ** -0.25)
     enough = (1 + ratio**2) / (1 + ratio) ** 2
 
     def with_unit_trace(power: AnyArray) -> Float[AnyArray, "*batch entries"]:

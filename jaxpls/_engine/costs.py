@@ -200,7 +200,7 @@ def on_axes(work: Workload, machine: Machine) -> Cost:
 
 
 _CALLS_TO_SUM = 60
-_ROWS_AT_ONCE = 256  # Summaries take held-out rows in blocks.
+_SUMMARISED_ROWS = 256  # Summaries take held-out rows in blocks.
 
 
 def _sums(work: Workload, machine: Machine, n_rows: int) -> float:
@@ -219,7 +219,7 @@ def _with_own_gram(work: Workload, machine: Machine) -> Cost:
     loop, gram = _loop_on_covariance(work, machine, work.p), (work.p + work.q) ** 2
     each = loop.each + machine.stream((work.n_components + 4) * gram)
     each += machine.products(work.n_held, work.p, work.n_components)
-    held = min(work.n_held, _ROWS_AT_ONCE) * work.p
+    held = min(work.n_held, _SUMMARISED_ROWS) * work.p
     return Cost(0, each, loop.state + gram + held + work.n_components * work.n_held)
 
 
@@ -227,6 +227,6 @@ def _summary_state(work: Workload) -> int:
     # An iteration goes on until the slowest of its batch has converged, so those are kept small.
     iteration = 16 * work.iterates * work.q * work.p
     return (
-        work.q * work.n_components * (work.n_components + min(work.n_held, _ROWS_AT_ONCE))
+        work.q * work.n_components * (work.n_components + min(work.n_held, _SUMMARISED_ROWS))
         + iteration
     )

@@ -11,7 +11,7 @@ from jaxtyping import Float
 from .._backend.arrays import AnyArray, is_traced, known_or_ones, namespace
 from ..steps._keep import column_numbers
 from .checks import require_same_rows
-from .tables import Table, as_rows, read_table
+from .tables import Table, as_rows, column_names, read_table
 
 
 class Blocks(NamedTuple):
@@ -57,12 +57,18 @@ def read_x(X: Any, blocks: Any = None) -> tuple[Table, Blocks | None]:
     return _joined(tables, tuple(columns) if is_named else None), Blocks(names, runs, runs)
 
 
-def read_new_blocks(X: Mapping[Any, Any], blocks: Blocks, names: tuple[str, ...] | None) -> Table:
+def read_new_blocks(
+    X: Mapping[Any, Any], blocks: Blocks, names: tuple[str, ...] | None, unread: set[str]
+) -> Table:
     """New rows in a dict of tables, with their columns where the model has them."""
     tables, parts = [], blocks.in_order("X", X)
     for block, numbers, part in zip(blocks.names, blocks.columns, parts, strict=True):
-        wanted = names and tuple(names[j].removeprefix(f"{block}:") for j in numbers)
-        table = read_table(f"X[{block!r}]", part, wanted)
+        wanted = names and tuple(names[j] for j in numbers)
+        # The block's name was put in front of its columns', unless they came with it.
+        prefix = "" if set(wanted or ()) & set(column_names(part) or ()) else f"{block}:"
+        wanted = wanted and tuple(name.removeprefix(prefix) for name in wanted)
+        optional = {names[j].removeprefix(prefix) for j in numbers if names and names[j] in unread}
+        table = read_table(f"X[{block!r}]", part, wanted, optional)
         tables.append(as_rows(table, len(numbers), wanted)[0])
         if tables[-1].values.shape[1:] != (len(numbers),):
             raise ValueError(

@@ -124,9 +124,12 @@ def feature_names(chain: Chain, raw: tuple[str, ...] | None) -> tuple[str, ...] 
 
 def unread_columns(chain: Chain | None, raw: tuple[str, ...] | None) -> set[str]:
     """Those that a first `Keep` drops, and that new rows can do without."""
-    if chain is None or raw is None or not isinstance(first := chain.steps[0], Keep):
+    if chain is None or raw is None or not chain.steps:
         return set()
-    return set(raw) - {raw[j] for j in first.columns}
+    if isinstance(first := chain.steps[0], EachBlock):
+        each = zip(first.chains, first.columns, strict=True)
+        return set().union(*(unread_columns(c, tuple(raw[j] for j in own)) for c, own in each))
+    return set(raw) - {raw[j] for j in first.columns} if isinstance(first, Keep) else set()
 
 
 def _sources_after(

@@ -9,7 +9,6 @@ from jaxtyping import ArrayLike, Float, Int
 
 from .._backend.arrays import (
     AnyArray,
-    Flag,
     matmul,
     namespace,
     safe_divide,
@@ -34,7 +33,7 @@ from .paths import prediction_path
 from .refits import Refit, refit, refit_on_products
 
 _FARTHEST_DEVIATIONS = 4
-_BATCH_ELEMENTS, _CACHED_ELEMENTS = 2**20, 2**17
+_BATCH_ELEMENTS, _GATHERED_ELEMENTS = 2**20, 2**17
 _ROWS_PER_PASS = 20  # The products of so many rows cost what two passes over them do.
 
 
@@ -80,13 +79,18 @@ class Local(Method):
         self, training: TrainingSet, scalings: tuple[Scaling, Scaling], held: Rows, count: int
     ) -> Float[AnyArray, "counts h q"]:
         library, y = library_of(training), training.y.columns
-        path = self.predict_path(library, held.of_block(library.x), scalings[0].center, count)
+        x = training.x.columns
+        scaling = Scaling(scalings[0].center, False, origin=x.mean * x.weight / x.scale)
+        path = self.predict_path(library, held.of_block(library.x), scaling, count)
         return path * y.scale + y.mean
 
     def predict_path(
-        self, library: Library, rows: Float[AnyArray, "m p"], center: Flag, count: int
+        self, library: Library, rows: Float[AnyArray, "m p"], scaling: Scaling, count: int
     ) -> Float[AnyArray, "counts m q"]:
-        """Scaled Y for scaled rows, from 0 to `count` components."""
+        """Scaled Y for scaled rows, from 0 to `count` components.
+
+        `scaling.origin` is the mean that the library has lost, which sets its rounding.
+        """
         xp, (n, p) = namespace(rows, *library, self.width), library.x.shape
         if not len(rows):
             return xp.zeros((count + 1, 0, library.y.shape[1]), rows.dtype)
@@ -95,7 +99,7 @@ class Local(Method):
         # Products of rows are cheaper to pass over than the rows, but take half the digits.
         fits_products = xp is np and x.dtype == np.float64 and k <= min(p, _ROWS_PER_PASS * count)
         predict = _from_products if fits_products else _from_rows
-        center = bool(center) if xp is np else center
+        scaling = scaling._replace(center=bool(scaling.center)) if xp is np else scaling
 
         def of_rows(rows: Float[AnyArray, "b p"], _: object) -> Pooled:
             # Half the squared distance, but for a constant in each row.
@@ -107,7 +111,7 @@ class Local(Method):
             # The row itself comes last, with no weight, and so gets its scores.
             near = _Neighbours(rows, *(xp.pad(a, [(0, 0), (0, 1)]) for a in (nearest, weights)))
             with np.errstate(all="ignore"):
-                path = predict(Library(x, y, weight), near, center, max(count, 1))[:, : count + 1]
+                path = predict(Library(x, y, weight), near, scaling, max(count, 1))[:, : count + 1]
                 return Pooled(path + 0 * rows.sum(axis=-1)[:, None, None])  # A NaN must show.
 
         threads = min(N_CORES, 4) if xp is np and len(rows) * k * p > _BATCH_ELEMENTS else 1
@@ -158,34 +162,34 @@ def _last_row_path(fit: Refit) -> Float[AnyArray, "... counts q"]:
 
 
 def _from_rows(
-    library: Library, near: _Neighbours, center: Flag, count: int
+    library: Library, near: _Neighbours, scaling: Scaling, count: int
 ) -> Float[AnyArray, "b counts q"]:
     def predict(near: _Neighbours) -> AnyArray:
-        x, scaling = _unshifted(near.x(library)), Scaling(center, False)
-        return _last_row_path(refit(x, near.y(library), near.weight, (scaling, scaling), count))
+        x, scalings = _unshifted(near.x(library)), (scaling, scaling._replace(origin=None))
+        return _last_row_path(refit(x, near.y(library), near.weight, scalings, count))
 
     most = max(_BATCH_ELEMENTS // (near.weight.shape[1] * near.row.shape[1]), 1)
     return map_chunks(lambda some, _: Pooled(vectorize(predict, some)), near, most).kept
 
 
 def _from_products(
-    library: Library, near: _Neighbours, center: Flag, count: int
+    library: Library, near: _Neighbours, scaling: Scaling, count: int
 ) -> Float[AnyArray, "b counts q"]:
-    k, p = near.weight.shape[1], near.row.shape[1]
+    k, p, center = near.weight.shape[1], near.row.shape[1], bool(scaling.center)
 
     def predict(near: _Neighbours, _: object) -> Pooled:
-        products, size = np.empty((len(near.row), k, k)), max(_CACHED_ELEMENTS // (k * p), 1)
+        products, size = np.empty((len(near.row), k, k)), max(_GATHERED_ELEMENTS // (k * p), 1)
         for start in range(0, len(products), size):
             some = _Neighbours(*(part[start : start + size] for part in near))
             x = some.x(library)
             if center:
                 x -= some.row[:, None]
             np.matmul(x, x.mT, out=products[start : start + size])
-        fit = refit_on_products(products, near.y(library), near.weight, bool(center), count)
+        fit = refit_on_products(products, near.y(library), near.weight, center, count)
         path = _last_row_path(fit)
         if len(doubted := np.flatnonzero(np.logical_not(fit.trusted))):
             others = _Neighbours(*(part[doubted] for part in near))
-            path[doubted] = _from_rows(library, others, center, count)
+            path[doubted] = _from_rows(library, others, scaling, count)
         return Pooled(path)
 
     return map_chunks(predict, near, max(_BATCH_ELEMENTS // k**2, 1)).kept

@@ -61,7 +61,7 @@ def refit_on_products(
     center: bool,
     count: int,
 ) -> Refit:
-    """The same without scaling, from XX' alone."""
+    """The same without scaling, from XX' alone, which it overwrites."""
     xp, no_shift = namespace(products), y.shift[..., :1] * 0
     # The guards need only the size of X, so one column of the rows' lengths stands in for it.
     lengths = Stored(safe_sqrt(xp.linalg.diagonal(products))[..., None], no_shift)

@@ -21,6 +21,7 @@ from .._backend.arrays import (
 from .._backend.module import Module, derived
 from .._routes.resample import Rows
 from . import metrics
+from .capped import capped_deviations
 from .held_out import HeldOut
 
 
@@ -37,6 +38,8 @@ class Curves(Module):
     y_is_vector: bool = eqx.field(static=True)
     held_in_order: bool = eqx.field(static=True, default=False, kw_only=True)
     """Whether each fold lists every row in order, as it does for rows split over devices."""
+    is_capped: bool = eqx.field(static=True, default=False, kw_only=True)
+    """Whether errors and deviations count only up to a cap, as they do for `Robust`."""
     r2x: Float[AnyArray, " counts"] | None = eqx.field(default=None, kw_only=True)
     """The share of held-out X that each count describes, if `with_r2x` asked for it."""
 
@@ -184,9 +187,12 @@ class Curves(Module):
     @property
     def _tss(self) -> Float[AnyArray, " q"]:
         weight = self._cell_weight
-        squares = choose(weight != 0, metrics.deviations(self.y, weight), 0) ** 2
-        times = self._times_held.astype(weight.dtype)[(None,) * (weight.ndim - 2)]
-        return total(squares * (weight * times[..., None]), -2)
+        times = self._times_held.astype(weight.dtype)[(None,) * (weight.ndim - 2)][..., None]
+        if self.is_capped:
+            squares = capped_deviations(self._observed_y.mT, (weight * times).mT).mT
+        else:
+            squares = choose(weight != 0, metrics.deviations(self.y, weight), 0) ** 2
+        return total(squares * (weight * times), -2)
 
     def _unit_scores(self) -> tuple[Float[AnyArray, "slots a h"], Float[AnyArray, "slots a h"]]:
         """Weighted X and Y scores, each component's with a sum of squares of 1 over all folds."""

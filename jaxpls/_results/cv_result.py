@@ -69,7 +69,13 @@ class CVResult(Reportable, Curves):
             columns += [(f"Q2 {name}", formatted(q2, ".3f")) for name, q2 in per_target]
         if self.r2x is not None:
             columns.append(("R2X", formatted(self.r2x, ".3f")))
-        return Report(heading, columns)
+        return Report(heading, columns, self._notes)
+
+    @property
+    def _notes(self) -> list[str]:
+        return [
+            "Errors count up to three robust deviations, as Robust judges them."
+        ] * self.is_capped
 
 
 class MomentsCVResult(CVResult):
@@ -120,7 +126,7 @@ class Selection(Reportable, eqx.Module):
             return Report(f"Selection by rule {self.rule!r}. {heading}")
         chosen, last = int(self.n_components), self.cv.max_components
         marks = ["<- chosen" if count == chosen else "" for count in range(last + 1)]
-        notes = [f"Rule {self.rule!r} chose {chosen} component(s)."]
+        notes = [*self.cv._notes, f"Rule {self.rule!r} chose {chosen} component(s)."]
         if self.could_try_more and np.argmin(np.asarray(self.cv.loss)) == last:
             notes.append(f"The error is still falling at {last}. Try a larger max_components.")
         return Report(heading, [*columns, ("", marks)], notes)

@@ -9,4 +9,6 @@ def fitted_part(holder: Any) -> Any:
         return holder
     if not hasattr(holder, "model_"):
         raise ValueError(f"This {type(holder).__name__} is not fitted yet. Call its fit first.")
+    if hasattr(holder, "support_"):  # A selector's may be either.
+        return holder.selection_.model
     return getattr(holder, "classifier_", holder.model_)

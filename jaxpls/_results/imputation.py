@@ -72,7 +72,7 @@ def path_with_holes(
     model: Estimates, rows: Float[AnyArray, "... n p"]
 ) -> Float[AnyArray, "... counts n q"]:
     """The predictions for filled rows from 0, 1, 2, ... components. Each count fills them anew."""
-    xp, block, count = namespace(rows, model.x.mean), model.x, model.slopes.shape[-2]
+    xp, block, most = namespace(rows, model.x.mean), model.x, model.slopes.shape[-2]
     if xp is np and rows.shape[-2] > _ROWS_AT_ONCE:
         return np.concatenate([path_with_holes(model, part) for part in _in_parts(rows)], axis=-2)
     missing, trimmed = _trim(block, rows)
@@ -89,7 +89,7 @@ def path_with_holes(
         solved = solve_positive(_trimmed_scores(smaller.x, missing, kept).covariance, known)
         return matmul(vecmat(solved, kept), smaller.slopes * smaller.x.side.score_sd[..., None])
 
-    return stack_over_counts(xp, predict, count + 1, -3) + model.y.mean[..., None, None, :]
+    return stack_over_counts(xp, predict, most + 1, -3) + model.y.mean[..., None, None, :]
 
 
 def lost_to_holes(model: Estimates, rows: Float[AnyArray, "... n p"]) -> Lost:
@@ -133,14 +133,13 @@ def _trimmed_scores(
     """`kept` can come from a model with more components, as its leading rows and columns."""
     xp, sd = namespace(missing, block.mean), block.side.score_sd[..., None, :]
     loadings, rotations = block.side.loadings * sd, safe_divide(block.side.rotations, sd)
-    residual_rotations = _residual_variance(block)[..., None] * rotations
+    residual_rotations, count = _residual_variance(block)[..., None] * rotations, sd.shape[-1]
 
     def sum_over_missing(right: AnyArray) -> Float[AnyArray, "... n a a"]:
         terms = rotations.mT[..., None, :] * right.mT[..., None, :, :]
         total = matmul(missing, terms.reshape(*terms.shape[:-3], count**2, terms.shape[-1]).mT)
         return total.reshape(*total.shape[:-1], count, count)
 
-    count = sd.shape[-1]
     identity = xp.eye(count, dtype=missing.dtype)[(None,) * (missing.ndim - 1)]
     kept = identity - sum_over_missing(loadings) if kept is None else kept
     covariance = matmul(kept, kept.mT) + sum_over_missing(residual_rotations)

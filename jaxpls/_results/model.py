@@ -24,6 +24,7 @@ from .._pls.kernel import Kernel
 from .._pls.local import Library, Local
 from .._pls.method import Side
 from .._pls.opls import OPLS
+from .._routes.columns import Scaling
 from ..steps import Step
 from ..steps._chain import Chain
 from . import multiblock
@@ -281,10 +282,11 @@ class PLSModel(Reportable, FittedModel):
     def _local_path(self, model: Estimates, rows: AnyArray) -> AnyArray:
         if model.x.mean.ndim > 1:
             raise ValueError("A stack of Local models predicts only under jax.vmap.")
-        parts = self.method, self.library, self.options.center
+        parts = self.method, self.library, self.options.center, model.x.mean * model.x.gain
         scaled, count = algebra.preprocess(model.x, rows), model.x.side.score_sd.shape[-1]
-        method, library, center = _beside(scaled, parts)
-        path = _predict_locally(scaled, method, library, center, range(count))
+        method, library, center, origin = _beside(scaled, parts)
+        scaling = Scaling(center, False, origin=origin.astype(scaled.dtype))
+        path = _predict_locally(scaled, method, library, scaling, range(count))
         return path * model.y.scale + model.y.mean
 
     def _scores(self, model: Estimates, rows: AnyArray) -> AnyArray:
@@ -329,7 +331,7 @@ class PLSModel(Reportable, FittedModel):
         """Call `compute` on the rows of `X` after `steps`, which by default are all."""
         names, width = self.names.x, self._n_inputs
         if self.blocks is not None and isinstance(X, Mapping):
-            table = read_new_blocks(X, self.blocks, names)
+            table = read_new_blocks(X, self.blocks, names, self._unread(X))
         else:
             table = read_table("X", X, names, self._unread(X))
         if self.chain is None:
@@ -374,9 +376,9 @@ class PLSModel(Reportable, FittedModel):
 
 @compiled_for_jax
 def _predict_locally(
-    rows: AnyArray, method: Local, library: Library, center: AnyArray, components: range
+    rows: AnyArray, method: Local, library: Library, scaling: Scaling, components: range
 ) -> AnyArray:
-    return method.predict_path(library, rows, center, len(components))
+    return method.predict_path(library, rows, scaling, len(components))
 
 
 def _beside(rows: AnyArray, tree: PyTree) -> PyTree:

@@ -151,4 +151,4 @@ class NestedCVResult(Reportable, eqx.Module):
             ("SE", formatted(self.standard_error, "#.3g")),
             ("Q2", formatted(self.q2, ".3f")),
         ]
-        return Report(heading, columns, notes)
+        return Report(heading, columns, [*self.cv._notes, *notes])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -16,6 +16,7 @@ from .._backend.arrays import (
     namespace,
     safe_divide,
     safe_sqrt,
+    vecdot,
     vecmat,
 )
 from .._backend.chunks import Pooled, map_chunks
@@ -23,6 +24,7 @@ from .._engine.job import Fit, Summarise
 from .._inputs.coding import membership, winning_class
 from .._pls.cca import CCA
 from . import metrics
+from .capped import capped_deviations, capped_squares
 from .held_out import held_weights, last_errors, paired_scores
 
 StatisticName: TypeAlias = Literal["q2", "class_error", "balanced_error", "singular_values"]
@@ -57,6 +59,21 @@ def _squared_errors(fit: Fit) -> Float[AnyArray, "... 2 q"]:
     deviations = fit.resample.held.of_block(metrics.deviations(y.values, cell_weight)).mT
     tss = matvec(choose(is_counted, deviations, 0) ** 2, weight)
     return xp.stack(xp.broadcast_arrays(press, y.in_original_units(y.in_original_units(tss))), -2)
+
+
+def held_errors(fit: Fit) -> tuple[AnyArray, Float[AnyArray, "... 3 q h"]]:
+    """Whether the fit converged, and its held-out errors, targets and weights."""
+    y = fit.training.y.original_rows(fit.resample.held).mT
+    xp, parts = namespace(y), (last_errors(fit), y, held_weights(fit)[..., None, :])
+    return fit.components.converged, xp.stack(xp.broadcast_arrays(*parts), -3)
+
+
+def capped_sums(stacks: Sequence[Float[AnyArray, "folds k 3 q h"]]) -> Float[AnyArray, "k 2 q"]:
+    """PRESS and TSS of each order, from `held_errors`. Their caps come from all folds at once."""
+    xp, by_order = namespace(*stacks), (part.transpose(2, 1, 3, 0, 4) for part in stacks)
+    errors, y, weight = xp.concatenate([a.reshape(*a.shape[:3], -1) for a in by_order], axis=-1)
+    squares = capped_squares(errors, weight), capped_deviations(y, weight)
+    return xp.stack([vecdot(part, weight) for part in squares], axis=1)
 
 
 def _misclassified(fit: Fit) -> Float[AnyArray, "... 2 k"]:

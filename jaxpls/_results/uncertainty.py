@@ -93,7 +93,7 @@ class Uncertainty(Reportable, eqx.Module):
     def _labels(self, member: str) -> list[tuple[str, list]]:
         """For each axis of a member, its title and the label of every entry."""
         known: dict[str, tuple[str, list]] = {
-            "x": ("feature", self.model.x_names),
+            "x": ("feature", self.model.feature_names),
             "y": ("target", self.model.y_names),
             "a": ("component", list(range(1, self.model.n_components + 1))),
         }

@@ -48,7 +48,7 @@ from .training_set import (
 )
 
 # A variance may be this much smaller than the terms it came from: nine digits stay in float64.
-CANCELLATION_LIMIT = 2.0**21
+MOST_CANCELLED = 2.0**21
 
 
 @dataclass(slots=True)
@@ -92,7 +92,7 @@ class CovarianceBlock(Block):
     def resolves(self, factors: Factor) -> Flag:
         terms = self.columns.term_rms**2
         largest_terms = along(factors.rotations, terms) + along(factors.weights, terms)
-        return largest_terms < CANCELLATION_LIMIT * factors.variance
+        return largest_terms < MOST_CANCELLED * factors.variance
 
     def spanning_basis(
         self, ridge: Float[AnyArray, "... 1"]
@@ -200,7 +200,7 @@ class CovarianceRoute(Route):
             moments = ColumnMoments(
                 mean, mean_square / total, terms[..., part] / abs(total), n_rows[..., None]
             )
-            columns = describe_columns(stored, moments, scaling, CANCELLATION_LIMIT, self.input_eps)
+            columns = describe_columns(stored, moments, scaling, MOST_CANCELLED, self.input_eps)
             # Subtract mean mean'. With center=False, add it back in the caller's coordinates.
             rows, row_weight = [*rows, mean[..., None, :]], [removed, total]
             if scaling.center is not True:

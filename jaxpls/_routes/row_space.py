@@ -7,7 +7,7 @@ from jaxtyping import Float
 from .._backend.arrays import AnyArray, Flag, matmul, namespace
 from .._backend.chunks import Pooled, map_chunks
 from .._backend.linalg import cholesky
-from .covariance import CANCELLATION_LIMIT
+from .covariance import MOST_CANCELLED
 from .dataset import Dataset, shifted
 
 # Mixing columns spreads the rounding of the largest over all, at a cost of this factor at most.
@@ -40,6 +40,6 @@ def row_coordinates(
     condition = xp.linalg.norm(first) * xp.linalg.norm(inverse)
     if not condition < _LARGEST_CONDITION:
         return None
-    if condition**2 < CANCELLATION_LIMIT:  # As many digits as the covariance route has to keep.
+    if condition**2 < MOST_CANCELLED:  # As many digits as the covariance route has to keep.
         return first
     return matmul(first, cholesky(row_products(inverse)))

@@ -32,7 +32,7 @@ from .._backend.chunks import Pooled, over_last_axis
 from .._backend.eigenvector import leading_eigenvector
 from .._backend.loops import EVERY_ROW, Index
 from .columns import Scaling
-from .covariance import CANCELLATION_LIMIT
+from .covariance import MOST_CANCELLED
 from .data import DataBlock, DataRoute, DataTrainingSet, Keeps, training_weights
 from .dataset import Dataset
 from .resample import Resample
@@ -84,7 +84,7 @@ class WideBlock(DataBlock):
         return found._replace(weights=weights, loadings=loadings, rotations=rotations)
 
     def resolves(self, factors: Factor) -> Flag:
-        return factors.deflated < CANCELLATION_LIMIT**2 * factors.variance
+        return factors.deflated < MOST_CANCELLED**2 * factors.variance
 
 
 def _halves(
@@ -101,7 +101,7 @@ class WideTrainingSet(DataTrainingSet):
     ) -> tuple[Float[AnyArray, "... width"], Float[AnyArray, "... q"], Flag]:
         cross = remainder.cross
         if cross.shape[-2] == 1:
-            x, y = cross[..., 0, :], stop_gradient(cross[..., 0]) ** 0
+            x, y = cross[..., 0, :], namespace(cross).ones_like(cross[..., 0])
         else:
             sums, scores = _halves(cross)
             products = matmul(sums, scores.mT)
@@ -141,6 +141,6 @@ class WideRoute(DataRoute):
             return Pooled(None, row_products(values * (gain * is_new)[..., None, :]))
 
         parts = x.stored.values, x.columns.offset, x.columns.multiplier
-        n_rows = share.shape[-1] * math.prod(x.columns.multiplier.shape[:-1])
-        most = max(self.block_elements // n_rows, _FEWEST_COLUMNS)
+        per_column = share.shape[-1] * math.prod(x.columns.multiplier.shape[:-1])
+        most = max(self.block_elements // per_column, _FEWEST_COLUMNS)
         return wide_training_set(x, over_last_axis(of_columns, parts, most).summed, y, weight)

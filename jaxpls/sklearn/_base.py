@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import fields, is_dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Float
@@ -16,6 +17,7 @@ from sklearn.base import (
 )
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from .._inputs.blocks import is_dict_of_tables
 from .._inputs.checks import all_finite, require_same_rows
 from .._inputs.tables import Table, column_names, index_of, is_labelled, read_table
 from .._results.fitted import FittedBlock
@@ -45,6 +47,38 @@ class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters. If `deep`, those of a method or selector too: `method__keep_x`."""
+        return super().get_params(deep) | (self._inner_parameters() if deep else {})
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. Methods and selectors are immutable, so `method__keep_x` makes anew."""
+        inner = {name: params.pop(name) for name in list(params) if "__" in name}
+        super().set_params(**params)
+        known, changes = self._inner_parameters(), defaultdict(dict)
+        for name, value in inner.items():
+            owner, _, field = name.partition("__")
+            if name not in known:
+                own = ", ".join(each for each in known if each.startswith(owner))
+                raise ValueError(
+                    f"Invalid parameter {name!r}: {owner}={getattr(self, owner, None)!r} has "
+                    f"{own or 'no numbers to set'}."
+                )
+            changes[owner][field] = value
+        for owner, values in changes.items():
+            setattr(self, owner, replace(getattr(self, owner), **values))
+        return self
+
+    def _inner_parameters(self) -> dict[str, Any]:
+        owners = {name: getattr(self, name, None) for name in ("method", "selector")}
+        return {
+            f"{name}__{field.name}": getattr(owner, field.name)
+            for name, owner in owners.items()
+            if is_dataclass(owner) and not isinstance(owner, type)
+            for field in fields(owner)
+            if field.init
+        }
 
     def _read_training(self, X: Any, y: Any, dtypes: Sequence[type]) -> Table:
         """X, of whose columns scikit-learn makes its record."""
@@ -117,6 +151,8 @@ def read_array(
     wanted: tuple[str, ...] | None = None,
 ) -> Table:
     """Data frames are read as everywhere in jaxpls. Other input gets scikit-learn's checks."""
+    if is_dict_of_tables(data):
+        raise TypeError(f"An estimator takes {name} as one table. Join them, and pass blocks=.")
     table = read_table(name, data, wanted) if is_labelled(data) else Table(name, data)
     values = table.values
     if type(values) is np.ndarray and values.dtype in dtypes:

@@ -1,6 +1,6 @@
 """Estimators that choose their own component count by cross-validation."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -33,7 +33,6 @@ _OPTIONS = [
     "missing",
     "backend",
 ]
-_OF_METHOD = "method__"
 
 
 class _SelfTuning(ModelEstimator):
@@ -79,31 +78,6 @@ class _SelfTuning(ModelEstimator):
         x = self._read_rows(X)
         scores = self._call(self.model_.transform, x)
         return scores if self.n_components_ else np.zeros((len(scores), 1), scores.dtype)
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The parameters. If `deep`, the method's numbers too, such as `method__keep_x`."""
-        return super().get_params(deep) | (self._method_parameters() if deep else {})
-
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters. Methods are immutable, so `method__keep_x` makes a new one."""
-        numbers = {name: params.pop(name) for name in list(params) if name.startswith(_OF_METHOD)}
-        super().set_params(**params)
-        known = self._method_parameters()
-        if unknown := [name for name in numbers if name not in known]:
-            raise ValueError(
-                f"Invalid parameter {unknown[0]!r}: method={self.method!r} has "
-                f"{', '.join(known) or 'no numbers to set'}."
-            )
-        if numbers and self.method:
-            changes = {name.removeprefix(_OF_METHOD): value for name, value in numbers.items()}
-            self.method = replace(self.method, **changes)
-        return self
-
-    def _method_parameters(self) -> dict[str, Any]:
-        own = fields(self.method) if isinstance(self.method, jaxpls.Method) else ()
-        return {
-            _OF_METHOD + each.name: getattr(self.method, each.name) for each in own if each.init
-        }
 
     @property
     def _allows_nan(self) -> bool:

@@ -24,6 +24,7 @@ class Detrend(Step):
         require_count(self, "degree", self.degree, 0)
 
     def __call__(self, rows: Float[AnyArray, "... n p"]) -> Float[AnyArray, "... n p"]:
+        rows = rows - rows[..., :1]  # A flat row becomes exactly zero, which later steps notice.
         return subtract_into(rows, trend(rows, self.degree))
 
     def for_columns(self, names: tuple[str, ...] | None, count: int) -> Self:

@@ -2,6 +2,7 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import latent_data
 
 import jaxpls
 from jaxpls import steps
@@ -172,3 +173,14 @@ def test_a_class_without_weight_gets_no_predictive_component(data):
     labels = np.arange(50) % 3
     model = jaxpls.fit(data[0], np.eye(3)[labels], 4, method=jaxpls.OPLS(), sample_weight=labels)
     assert model.n_predictive == 1
+
+
+@pytest.mark.parametrize("prefix", ["", "nir:"])
+def test_new_tables_need_only_the_columns_that_their_block_keeps(prefix):
+    x, y = latent_data(20, 6, 1)
+    frame = pd.DataFrame(x, columns=[*"abcdef"])
+    tables = {"nir": frame.iloc[:, :4].add_prefix(prefix), "mir": frame.iloc[:, 4:]}
+    model = jaxpls.fit(tables, y, 2, steps={"nir": jaxpls.steps.Keep([0, 1])})
+    fewer = tables | {"nir": tables["nir"].iloc[:, :2]}
+    for rows in tables, fewer, pd.concat(fewer.values(), axis=1):
+        np.testing.assert_allclose(model.predict(rows), model.predict(x))

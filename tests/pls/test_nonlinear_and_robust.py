@@ -239,3 +239,44 @@ def test_a_kernels_errors_name_the_kernel():
 def test_a_local_model_takes_one_width():
     with pytest.raises(ValueError, match="one width"):
         jaxpls.fit(*curved(), 2, method=Local(20, np.array([1, 2])))
+
+
+def test_outliers_in_y_give_robust_pls_no_q2_on_noise():
+    generator, q2 = np.random.default_rng(0), []
+    for _ in range(8):
+        X, y = generator.normal(size=(60, 20)), generator.normal(size=60) + 30 * (np.arange(60) < 3)
+        q2.append((result := jaxpls.cross_validate(X, y, 1, method=Robust())).q2_total)
+    assert abs(np.mean(q2, axis=0)[0]) < 0.1 and np.mean(q2, axis=0)[1] < 0
+    assert "robust deviations" in repr(result)
+    best = jaxpls.tune(X, y, {"method": [jaxpls.Regression(), Robust()]}, 1, cv=3, outer_cv=2)
+    assert best.nested.q2_total < 0.2 and best.compared_loss.min() > 0.8
+
+
+def test_local_models_fit_nothing_to_the_rounding_of_data_that_has_run_out():
+    generator = np.random.default_rng(0)
+    factors = generator.normal(size=(50, 3))
+    X, y = factors @ generator.normal(size=(3, 20)) + 1000, np.sin(factors).sum(axis=1)
+    path = jaxpls.fit(X[:40], y[:40], 5, method=Local(12)).predict_path(X[40:])
+    assert_close(path[5], path[3])
+    press = jaxpls.cross_validate(X, y, 5, method=Local(12)).press
+    assert_close(press[5], press[3])
+
+
+def test_a_robust_permutation_test_goes_by_the_q2_of_cross_validation():
+    X, y = dirty(0, 60)[1]
+    options = {"method": Robust(), "cv": np.arange(60) % 3}
+    test = jaxpls.permutation_test(X, y, 3, 19, **options)
+    assert_close(test.observed, jaxpls.cross_validate(X, y, 3, **options).q2_total[-1])
+    assert test.observed > 0.9 and test.p_value == 0.05
+
+
+def test_a_robust_monitor_makes_no_room_for_the_rows_that_it_ignores():
+    clean, spoilt, _ = dirty(0)
+    monitor, plain = (jaxpls.calibrate(*rows, 3, cv=5, method=Robust()) for rows in (spoilt, clean))
+    assert np.flatnonzero(monitor.is_outlier).tolist() == list(range(12))
+    assert monitor.half_width < 1.5 * plain.half_width and monitor.spe_limit < 1.5 * plain.spe_limit
+
+
+def test_find_outliers_refuses_a_kernel():
+    with pytest.raises(ValueError, match="hardly show a spike"):
+        jaxpls.find_outliers(*curved(), 2, method=Kernel())

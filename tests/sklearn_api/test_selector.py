@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import latent_data
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
@@ -45,3 +46,13 @@ def test_all_checks():
     results = check_estimator(PLSSelector(), on_fail=None)
     assert len(results) > 40
     assert not {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
+
+
+def test_a_selectors_numbers_are_parameters_and_its_classes_can_be_evaluated():
+    x, y = latent_data(30, 12, 1)
+    labels = np.where(y[:, 0] > np.median(y), "high", "low")
+    selector = PLSSelector(jaxpls.selectors.Intervals(3), max_components=2)
+    assert selector.set_params(selector__count=2).get_params()["selector__count"] == 2
+    assert jaxpls.evaluate(selector.fit(x, labels), x, labels).confusion.sum() == 30
+    with pytest.raises(TypeError, match="as one table"):
+        selector.fit({"a": x[:, :6], "b": x[:, 6:]}, y)

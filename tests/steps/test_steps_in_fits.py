@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import latent_data
 
 import jaxpls
 from jaxpls import steps
@@ -181,3 +182,16 @@ def test_whole_wavelengths_are_names_in_an_index_or_a_slice_of_text(spectra):
     assert kept(slice("7", "5", -1)) == ["7", "6", "5"]
     with pytest.raises(ValueError, match=r"none of the 30 columns\. Give names as text"):
         kept(slice(1100, 1500))
+
+
+def test_intervals_go_by_the_names_after_the_steps():
+    x, y = latent_data(20, 5, 1)
+    result = jaxpls.jackknife(pd.DataFrame(x, columns=[*"abcde"]), y, 1, steps=steps.Keep([3, 1]))
+    assert result.to_frame().index.tolist() == ["d", "b"]
+
+
+def test_a_flat_row_is_still_noticed_after_detrending():
+    x, y = latent_data(20, 15, 1)
+    x[7] = 1.1
+    with pytest.raises(ValueError, match=r"SNV cannot take X at row 7.*flat"):
+        jaxpls.fit(x, y, 1, steps=[steps.Detrend(), steps.SNV()])

@@ -63,8 +63,8 @@ def test_what_is_communicated_does_not_grow_with_the_rows(mesh):
         shapes = re.findall(r"\[([\d,]*)\]", " ".join(COLLECTIVE.findall(program.as_text())))
         return sum(np.prod([int(size or 1) for size in shape.split(",")]) for shape in shapes)
 
-    # Both sizes are large enough to take the same routes.
-    assert 0 < values_communicated(128_000) == values_communicated(256_000) < 8000
+    # Both sizes are large enough to take the same routes, one fold at a time.
+    assert 0 < values_communicated(256_000) == values_communicated(512_000) < 8000
 
 
 @pytest.mark.parametrize("mesh", [automatic_mesh, explicit_mesh])
