@@ -1,6 +1,7 @@
 """Fit one model."""
 
 import warnings
+from contextlib import nullcontext
 from typing import Any, Unpack
 
 import equinox as eqx
@@ -9,6 +10,7 @@ import numpy as np
 from jaxtyping import PyTree
 
 from .._backend.arrays import AnyArray, is_traced, safe_divide
+from .._backend.threads import one_blas_thread
 from .._engine.job import Detail, Fit
 from .._inputs.options import Options
 from .._inputs.problem import Problem, read_problem
@@ -19,6 +21,8 @@ from .._results.assemble import assemble_estimates
 from .._results.fitted import Estimates
 from .._results.model import PLSModel
 from ..steps._chain import Chain
+
+_SHORT_FIT_ELEMENTS = 2**25
 
 
 def fit(X: Any, Y: Any, n_components: int, **options: Unpack[Options]) -> PLSModel:
@@ -35,7 +39,10 @@ def fit(X: Any, Y: Any, n_components: int, **options: Unpack[Options]) -> PLSMod
 
 
 def fit_problem(problem: Problem, n_components: int) -> PLSModel:
-    with problem.mode.computing():
+    # BLAS's threads would spin on after a short fit, on the cores that local predictions need.
+    is_local = isinstance(problem.options.method, Local)
+    is_short = problem.x.values.size * n_components < _SHORT_FIT_ELEMENTS
+    with problem.mode.computing(), one_blas_thread() if is_local and is_short else nullcontext():
         estimates, library = problem.run(_assemble, n_components, Detail.MODEL)
         estimates = estimates.first(n_components)
     warn_unless_converged(estimates.converged)
@@ -48,7 +55,7 @@ def fit_problem(problem: Problem, n_components: int) -> PLSModel:
         missing=problem.missing,
         chain=problem.pretreated and _kept(problem, problem.pretreated.chain),
         blocks=problem.blocks,
-        library=library if isinstance(problem.options.method, Local) else None,
+        library=library if is_local else None,
         row_weight=library if isinstance(problem.options.method, Robust) else None,
     )
 

@@ -20,8 +20,9 @@ from .._backend.arrays import (
     namespace,
     safe_sqrt,
 )
-from .._backend.chunks import Pooled, add, join
+from .._backend.chunks import Pooled, add, join, map_chunks
 from .._backend.progress import map_with_progress
+from .._backend.threads import N_CORES
 from .._engine.job import Detail, Fit
 from .._inputs.arguments import active_rows, read_confidence, read_units
 from .._inputs.checks import read_count, require_memory
@@ -47,6 +48,7 @@ Members: TypeAlias = dict[str, AnyArray]
 
 _VECTORS = "x_weights", "x_loadings", "y_weights", "y_loadings"
 _WITH_DRAWS = "coef", "intercept", "vip"
+_SORTED_AT_ONCE = 2**17
 
 # An entry of a direction is a cos(angle). Near its peak a, it hardly moves between refits, yet lies
 # above its mean, by up to about four times its bias, of which the standard error shows one. So
@@ -280,12 +282,22 @@ def _intervals(
 
 def _percentiles(draws: Float[AnyArray, "draws *shape"], shares: list[float]) -> list[AnyArray]:
     """As `quantile` gives them. A plain sort is faster."""
-    ranked = namespace(draws).sort(draws.reshape(len(draws), -1).T).T.reshape(draws.shape)
-    positions = [divmod((len(draws) - 1) * share, 1) for share in shares]
-    return [
-        (1 - fraction) * ranked[int(rank)] + fraction * ranked[min(int(rank) + 1, len(draws) - 1)]
-        for rank, fraction in positions
-    ]
+    xp, n_draws = namespace(draws), len(draws)
+    positions = [divmod((n_draws - 1) * share, 1) for share in shares]
+
+    def of_columns(columns: Float[AnyArray, "k draws"], _: object) -> Pooled:
+        ranked = xp.sort(columns.copy()).T
+        return Pooled(
+            [
+                (1 - part) * ranked[int(rank)] + part * ranked[min(int(rank) + 1, n_draws - 1)]
+                for rank, part in positions
+            ]
+        )
+
+    columns = draws.reshape(n_draws, -1).T
+    most = max(_SORTED_AT_ONCE // n_draws, 1) if xp is np else len(columns)
+    ends = map_chunks(of_columns, columns, most, n_threads=N_CORES).kept
+    return [end.reshape(draws.shape[1:]) for end in ends]
 
 
 def _ranges(problem: Problem, model: PLSModel) -> dict[str, tuple[float, float]]:

@@ -30,6 +30,10 @@ _HOST_TYPES = {np.ndarray, np.float64, np.float32, np.bool_, bool, int, float, t
 _FEW_VECTORS, _CACHED_ELEMENTS = 5, 2**20
 # Up to so many vectors, BLAS's threads share a product better with the matrix on the left.
 _THIN_VECTORS, _THREADED_PRODUCT = 32, 2**19
+# With AVX-512, BLAS has kernels for thin products that beat both of those ways.
+_HAS_THIN_KERNELS = not {"AVX512_SKX", "X86_V4"}.isdisjoint(
+    np.show_config("dicts")["SIMD Extensions"].get("found", ())
+)
 _SHORT_AXIS = 32  # XLA reduces no more than this in one step.
 _SMALL_ELEMENTS = 2**13  # A pass over these takes no longer than a few calls.
 
@@ -119,12 +123,13 @@ def vecmat(vectors: Float[AnyArray, "... m"], matrices: Float[AnyArray, "... m k
         return vectors * matrices[..., 0, :]
     if matrices.ndim > 2:
         return np.vecmat(vectors, matrices)
-    if vectors.size <= _FEW_VECTORS * len(matrices) and matrices.size <= _CACHED_ELEMENTS:
-        return np.vecmat(vectors, matrices)
     (m, k), leading = matrices.shape, vectors.shape[:-1]
-    rows = vectors.reshape(math.prod(leading), m)
-    if 1 < len(rows) <= _THIN_VECTORS and len(rows) * m * k > _THREADED_PRODUCT and k < 8 * m:
-        return np.ascontiguousarray((matrices.T @ rows.T).T).reshape(*leading, k)
+    rows = vectors.reshape(count := math.prod(leading), m)
+    if not _HAS_THIN_KERNELS:
+        if count <= _FEW_VECTORS and m * k <= _CACHED_ELEMENTS:
+            return np.vecmat(vectors, matrices)
+        if 1 < count <= _THIN_VECTORS and count * m * k > _THREADED_PRODUCT and k < 8 * m:
+            return np.ascontiguousarray((matrices.T @ rows.T).T).reshape(*leading, k)
     return (rows @ matrices).reshape(*leading, k)
 
 

@@ -24,8 +24,8 @@ from .loops import for_each, repeat_while
 
 # 2**60 power iterations separate any two eigenvalues that differ in float64.
 _MOST_SQUARINGS = 60
-# LAPACK takes a microsecond or so for each row. Squaring costs NumPy this many in its calls.
-_MOST_ROWS_FOR_LAPACK, _LARGEST_FOR_LAPACK = 48, 24
+# LAPACK gets through so many entries in the time that NumPy spends on the calls of squaring.
+_MOST_ENTRIES_FOR_LAPACK = 900
 # From this size on, the last few squarings cost more than the products with a vector they save.
 _LARGE, _LAST_PRODUCTS = 40, 7
 
@@ -34,8 +34,7 @@ def leading_eigenvector(matrix: Float[AnyArray, "*batch k k"]) -> Float[AnyArray
     """A unit eigenvector of the largest eigenvalue, of either sign."""
     if namespace(matrix) is not np:
         return _differentiable(matrix)
-    size = matrix.shape[-1]
-    if size > _LARGEST_FOR_LAPACK or matrix.size > _MOST_ROWS_FOR_LAPACK * size:
+    if matrix.size > _MOST_ENTRIES_FOR_LAPACK:
         return _by_squaring(matrix)
     try:
         return _by_eigh(matrix)

@@ -37,7 +37,7 @@ def in_threads(
     # Each call has its own threads, so that a short one never waits behind a long one.
     # MKL and OpenMP keep a limit for each thread, so every one sets its own.
     pool = ThreadPoolExecutor(n_threads, "jaxpls", partial(_blas().limit, limits=1))
-    with _one_blas_thread():
+    with one_blas_thread():
         under_way: deque[Future] = deque()
         try:
             for item in items:
@@ -70,7 +70,7 @@ def _limit_of(process: int) -> _Limit:
 
 
 @contextmanager
-def _one_blas_thread() -> Iterator[None]:
+def one_blas_thread() -> Iterator[None]:
     """Keep BLAS from spinning on the cores that our own threads need."""
     limit = _limit_of(os.getpid())
     with limit.lock:

@@ -10,6 +10,7 @@ from jaxtyping import ArrayLike, Float, Int
 from .._backend.arrays import (
     AnyArray,
     matmul,
+    multiply_into,
     namespace,
     safe_divide,
     safe_sqrt,
@@ -34,6 +35,7 @@ from .refits import Refit, refit, refit_on_products
 
 _FARTHEST_DEVIATIONS = 4
 _BATCH_ELEMENTS, _GATHERED_ELEMENTS = 2**20, 2**17
+_SEARCHED_ELEMENTS, _FEWEST_SEARCHED = 2**18, 64
 _ROWS_PER_PASS = 20  # The products of so many rows cost what two passes over them do.
 
 
@@ -101,11 +103,15 @@ class Local(Method):
         predict = _from_products if fits_products else _from_rows
         scaling = scaling._replace(center=bool(scaling.center)) if xp is np else scaling
 
-        def of_rows(rows: Float[AnyArray, "b p"], _: object) -> Pooled:
+        def search(rows: Float[AnyArray, "b p"], _: object) -> Pooled:
             # Half the squared distance, but for a constant in each row.
             halves = subtract_into(xp.broadcast_to(half_squares, (len(rows), n)), matmul(rows, x.T))
-            nearest = xp.argpartition(stop_gradient(halves), k - 1, axis=-1)[:, :k]
-            squares = 2 * take_last(halves, nearest) + vecdot(rows, rows)[:, None]
+            nearest = xp.argpartition(stop_gradient(halves), k - 1, axis=-1)[:, :k].copy()
+            return Pooled((nearest, 2 * take_last(halves, nearest) + vecdot(rows, rows)[:, None]))
+
+        def of_rows(rows: Float[AnyArray, "b p"], _: object) -> Pooled:
+            searched = max(_SEARCHED_ELEMENTS // n, _FEWEST_SEARCHED) if xp is np else len(rows)
+            nearest, squares = map_chunks(search, rows, searched).kept
             squares = xp.where((given := weight[nearest]) > 0, squares, 0)
             weights = self._weights(safe_sqrt(squares), given)
             # The row itself comes last, with no weight, and so gets its scores.
@@ -134,7 +140,8 @@ class Local(Method):
 def library_of(training: TrainingSet) -> Library:
     def scaled(block: Block) -> AnyArray:
         columns = block.columns
-        return (block.stored.values - columns.offset) * (columns.multiplier * columns.largest_rms)
+        centred = block.stored.values - columns.offset
+        return multiply_into(centred, columns.multiplier * columns.largest_rms)
 
     return Library(scaled(training.x), scaled(training.y), training.shares)
 

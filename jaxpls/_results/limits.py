@@ -14,6 +14,7 @@ from .._backend.arrays import AnyArray, namespace, safe_divide, safe_sqrt, sum_b
 # The largest value and the moments are both noisy, and a limit that is too low costs more than one
 # that is too high saves. With a power of 1, a 99% limit from 20 rows misses 1.5% to 2%.
 _TAIL_POWER = 1.5
+_NEWTON_STEPS = 6
 
 
 def error_inflation(t2: Any, n_rows: Any, center: Any) -> Any:
@@ -84,7 +85,7 @@ def _chi_square_shape(probability: AnyArray, squared_cv: AnyArray) -> AnyArray:
 
 
 def student_approximation(degrees_of_freedom: AnyArray, confidence: AnyArray) -> AnyArray:
-    """`student_quantile` by Wallace's formula, which can be traced, and needs no SciPy.
+    """`student_quantile` by Wallace's formula, which can be traced.
 
     At 95% it is too large by 4% with 2 degrees of freedom, 0.25% with 5, and 0.04% with 10.
     """
@@ -125,8 +126,26 @@ def textbook_spe_limit(
     return mean * squared_cv / 2 * special.chdtri(2 / squared_cv, 1 - confidence)
 
 
-def student_quantile(degrees_of_freedom: Any, confidence: Any) -> Any:
-    """The multiple of a standard error that gives a two-sided interval."""
-    from scipy import special
+def student_quantile(degrees_of_freedom: Any, confidence: float) -> Any:
+    """The multiple of a standard error that gives a two-sided interval.
 
-    return special.stdtrit(degrees_of_freedom, (1 + confidence) / 2)
+    Importing SciPy's would take longer than a small bootstrap. With t = sqrt(df) sinh(u), the
+    density of u falls as cosh(u)^-df. The log of its tail is concave, which suits Newton's method.
+    """
+    df = np.asarray(degrees_of_freedom, float)[..., None]
+    # Nodes for an integral over the positive numbers (Takahasi and Mori 1974, Publ. RIMS 9).
+    steps = np.arange(-4, 4.5, 1 / 16)
+    nodes = np.exp(steps - np.exp(-steps)) / np.sqrt(df)
+    widths = nodes * (1 + np.exp(-steps)) / 16
+
+    def density(u: np.ndarray) -> np.ndarray:
+        return np.exp(-df * np.log1p(2 * np.sinh(u / 2) ** 2))
+
+    def tail(u: np.ndarray) -> np.ndarray:
+        return (widths * density(u + nodes)).sum(axis=-1, keepdims=True)
+
+    u = np.arcsinh(NormalDist().inv_cdf((1 - confidence) / 2) / -np.sqrt(df))
+    wanted = (1 - confidence) * tail(0 * u)
+    for _ in range(_NEWTON_STEPS):
+        u = u + np.log((beyond := tail(u)) / wanted) * beyond / density(u)
+    return (np.sqrt(df) * np.sinh(u))[..., 0]
