@@ -151,7 +151,12 @@ def matvec(matrices: Float[AnyArray, "... m k"], vectors: Float[AnyArray, "... k
 
 def times(rows: Float[AnyArray, "... a m"], matrices: Float[AnyArray, "... m k"]) -> Any:
     """`rows @ matrices`. A matrix that they all share takes one product."""
-    return vecmat(rows, matrices) if matrices.ndim == 2 else matmul(rows, matrices)
+    if matrices.ndim > 2:
+        return matmul(rows, matrices)
+    is_few = rows.ndim == 2 and 1 < len(rows) <= _FEW_VECTORS and matrices.size <= _CACHED_ELEMENTS
+    if is_few and _are_host(rows, matrices):  # One model's targets keep more digits one at a time.
+        return np.vecmat(rows, matrices)
+    return vecmat(rows, matrices)
 
 
 def row_products(rows: Float[AnyArray, "... k m"]) -> Any:
