@@ -275,8 +275,9 @@ def fill_unless(flag: Flag, tree: Tree, filling: float = 0) -> Tree:
 
 def take_last(values: Shaped[AnyArray, "... n"], places: Int[AnyArray, "... h"]) -> Any:
     """`values[..., places]`, where the leading axes of the two go together."""
-    if places.ndim == 1:
-        return values[..., places]
+    if places.ndim == 1:  # Indexing would put the new axis first in memory.
+        is_plain = type(values) is ndarray and type(places) is ndarray and values.flags.c_contiguous
+        return values.take(places, -1) if is_plain else values[..., places]
     if values.ndim == 1:
         return values[places]
     if values.ndim == places.ndim == 2 and _are_host(values, places):

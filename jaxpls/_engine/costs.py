@@ -40,6 +40,8 @@ class Workload(NamedTuple):
     calls_lapack: bool = False
     needs_rows: bool = False
     refits: bool = False
+    refits_together: bool = False
+    """Whether the method can refit several folds at once on NumPy."""
     relearns: bool = False
     """Whether each resample learns the steps again."""
     only_rescales: bool = False

@@ -42,7 +42,7 @@ class Fit(NamedTuple):
     """`training` before the method changed any weights."""
     scalings: tuple[Scaling, Scaling]
 
-    def refitted_path(self) -> Float[AnyArray, "counts h q"]:
+    def refitted_path(self) -> Float[AnyArray, "... counts h q"]:
         """The held-out predictions of a method that `refits`."""
         count = self.components.x.variance.shape[-1]
         return self.method.held_out_path(self.given, self.scalings, self.resample.held, count)

@@ -42,6 +42,7 @@ class RelearningRoute(Route):
     """Each resample pretreats its own copy of X, and fits it on another route."""
 
     inner: Route
+    """It must be the private route if a batch has more than one resample."""
     is_crossed_with_rows: bool
     """Whether what a resample is crossed with changes the training rows too."""
 
@@ -75,8 +76,12 @@ class RelearningRoute(Route):
         self, data: Dataset, resample: Resample, scalings: tuple[Scaling, Scaling]
     ) -> tuple[Dataset, PyTree]:
         steps, rows = data.learning
-        _, x = learn_and_apply(steps, rows, training_weights(data, resample)[1])
-        data = data._replace(x=x)
+        share = training_weights(data, resample)[1]
+        if share.ndim == 1:
+            data = data._replace(x=learn_and_apply(steps, rows, share)[1])
+        else:  # A step learns from one set of weights at a time.
+            copies = [learn_and_apply(steps, rows, each)[1] for each in share]
+            data = data._replace(x=namespace(rows).stack(copies))
         return data, self.inner.prepare(data, self.inner.share(data, None), resample, scalings)
 
 

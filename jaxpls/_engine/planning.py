@@ -26,6 +26,7 @@ _THREADED_SECONDS, _NEGLIGIBLE_SECONDS = 0.012, 1e-4
 _ACCURACY_FACTOR, _ACCURACY_SECONDS = 1.1, 3e-4
 _MOST_TARGETS_AFRESH = 8
 _SHARED_TO_STATE = 16
+_MOST_STACKED_COPY, _STACKED_COPIES = 2**16, 2**19
 
 
 class Plan(NamedTuple):
@@ -68,6 +69,11 @@ def _plan_relearning(work: Workload, machine: Machine) -> Plan:
     n_threads = machine.n_threads if is_threaded else 1
     inner = (replace(route, n_threads=1) for route in alone.routes)
     routes = tuple(RelearningRoute.around(route, work.crosses_rows, n_threads) for route in inner)
+    is_plain = work.n_crossed == 1 and not (work.has_holes or work.refits or work.calls_lapack)
+    if is_plain and not machine.compile_seconds and work.n * work.p <= _MOST_STACKED_COPY:
+        # Small copies cost less in passes than in calls, so they are fitted together.
+        size = even_size(work.n_resamples, _STACKED_COPIES // (work.n * work.p))
+        routes = (replace(routes[-1], batch_size=size),)
     if work.only_rescales and not (work.is_traced or work.needs_rows):
         shared = _on_shared_data(RescaledRoute, work, machine)[0]
         if shared.seconds < seconds:
@@ -148,7 +154,9 @@ def _sized(
         machine.batch_elements / cost.state, min(_SHARED_TO_STATE * shared / cost.state, 128)
     )
     size = max(int(min(size, machine.memory_elements / cost.state)), 1)
-    if work.refits or (work.calls_lapack and machine.is_cpu and machine.compile_seconds):
+    if work.refits_together and not machine.compile_seconds:
+        size = max(min(size, _STACKED_COPIES // (work.n * max(work.p, work.n_held))), 1)
+    elif work.refits or (work.calls_lapack and machine.is_cpu and machine.compile_seconds):
         size = 1
     seconds = cost.seconds(work, machine, min(size, work.n_fits))
     n_threads = machine.n_threads if seconds > _THREADED_SECONDS and not work.is_traced else 1

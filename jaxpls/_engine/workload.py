@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from .._backend.arrays import is_traced, known_or_ones, limits
+from .._pls.local import Local
 from .._pls.method import Method
 from .._routes.resample import Resample, Rows, n_covering
 from .costs import Workload
@@ -39,6 +40,7 @@ def describe(
         calls_lapack=method.calls_lapack,
         needs_rows=method.needs_rows,
         refits=method.refits,
+        refits_together=isinstance(method, Local) and _only_leaves_out(job),
         input_type=job.input_type,
         is_traced=traced,
         has_split_rows=has_split_rows,
@@ -79,6 +81,15 @@ def _with_resamples(work: Workload, resamples: Resample, crossed_with: Resample 
     n_training = work.n - int(left_out.is_real.sum(axis=-1).min())
     covering = n_covering(left_out, work.n) if work.n > work.p else 0  # Wide X has no use for it.
     return work._replace(n_training=n_training, n_covering=covering)
+
+
+def _only_leaves_out(job: Job) -> bool:
+    folds = job.resamples
+    return (
+        job.crossed_with is None
+        and folds is not None
+        and folds.order is folds.column_weight is None
+    )
 
 
 def _width(rows: Rows | None) -> int:

@@ -308,7 +308,7 @@ def _read_numeric_columns(frame: nw.DataFrame) -> Shaped[np.ndarray, "n p"]:
     if not frame.implementation.is_pandas():
         values = frame.to_numpy()
         # To make room for a null, polars turns short integers into float32.
-        if values.dtype == np.float32 and not any(k.is_float() for k in frame.schema.dtypes()):
+        if values.dtype == np.float32 and not (_has_floats(frame[:, :1]) or _has_floats(frame)):
             return values.astype(np.float64)
         return values
     # Unless it is told a type, pandas turns nullable or mixed columns into Python objects.
@@ -318,6 +318,11 @@ def _read_numeric_columns(frame: nw.DataFrame) -> Shaped[np.ndarray, "n p"]:
     if all(isinstance(kind, np.dtype) for kind in kinds):
         return native.to_numpy(common)
     return native.to_numpy(common if common.kind == "f" else np.float64, na_value=np.nan)
+
+
+def _has_floats(frame: nw.DataFrame) -> bool:
+    """It is slow on many columns."""
+    return any(kind.is_float() for kind in frame.schema.dtypes())
 
 
 def _read_column(table: Table, number: int, series: nw.Series) -> Float[np.ndarray, " n"]:

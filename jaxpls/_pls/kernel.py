@@ -83,7 +83,8 @@ class Kernel(Method):
 def squared_distances(
     rows: Float[AnyArray, "... n p"], others: Float[AnyArray, "... m p"]
 ) -> Float[AnyArray, "... n m"]:
-    distances = matmul(-2 * rows, others.mT)
+    distances = matmul(rows, others.mT)
+    distances *= -2
     distances += vecdot(rows, rows)[..., None]
     distances += vecdot(others, others)[..., None, :]
     return distances

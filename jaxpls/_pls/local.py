@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import ClassVar, NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import ArrayLike, Float, Int
 
@@ -35,7 +36,7 @@ from .refits import Refit, refit, refit_on_products
 
 _FARTHEST_DEVIATIONS = 4
 _BATCH_ELEMENTS, _GATHERED_ELEMENTS = 2**20, 2**17
-_SEARCHED_ELEMENTS, _FEWEST_SEARCHED = 2**18, 64
+_SEARCHED_ROWS = 96  # Enough for a fast product, and few enough to reuse its memory.
 _ROWS_PER_PASS = 20  # The products of so many rows cost what two passes over them do.
 
 
@@ -79,12 +80,12 @@ class Local(Method):
 
     def held_out_path(
         self, training: TrainingSet, scalings: tuple[Scaling, Scaling], held: Rows, count: int
-    ) -> Float[AnyArray, "counts h q"]:
-        library, y = library_of(training), training.y.columns
-        x = training.x.columns
+    ) -> Float[AnyArray, "... counts h q"]:
+        library, x, y = library_of(training), training.x.columns, training.y.columns
         scaling = Scaling(scalings[0].center, False, origin=x.mean * x.weight / x.scale)
-        path = self.predict_path(library, held.of_block(library.x), scaling, count)
-        return path * y.scale + y.mean
+        predict = self.predict_path if library.x.ndim == 2 else self._path_of_each
+        path = predict(library, held.of_block(library.x), scaling, count)
+        return path * y.scale[..., None, None, :] + y.mean[..., None, None, :]
 
     def predict_path(
         self, library: Library, rows: Float[AnyArray, "m p"], scaling: Scaling, count: int
@@ -96,42 +97,60 @@ class Local(Method):
         xp, (n, p) = namespace(rows, *library, self.width), library.x.shape
         if not len(rows):
             return xp.zeros((count + 1, 0, library.y.shape[1]), rows.dtype)
-        k, (x, y, weight) = min(self.n_neighbors, n), (xp.asarray(a, rows.dtype) for a in library)
-        half_squares = xp.where(weight > 0, vecdot(x, x) / 2, xp.inf)
-        # Products of rows are cheaper to pass over than the rows, but take half the digits.
-        fits_products = xp is np and x.dtype == np.float64 and k <= min(p, _ROWS_PER_PASS * count)
-        predict = _from_products if fits_products else _from_rows
-        scaling = scaling._replace(center=bool(scaling.center)) if xp is np else scaling
+        library = Library(*(xp.asarray(part, rows.dtype) for part in library))
+        half_squares = _half_squares(library)
 
         def search(rows: Float[AnyArray, "b p"], _: object) -> Pooled:
-            # Half the squared distance, but for a constant in each row.
-            halves = subtract_into(xp.broadcast_to(half_squares, (len(rows), n)), matmul(rows, x.T))
-            nearest = xp.argpartition(stop_gradient(halves), k - 1, axis=-1)[:, :k].copy()
-            return Pooled((nearest, 2 * take_last(halves, nearest) + vecdot(rows, rows)[:, None]))
+            return Pooled(self._neighbours(library, half_squares, rows))
 
         def of_rows(rows: Float[AnyArray, "b p"], _: object) -> Pooled:
-            searched = max(_SEARCHED_ELEMENTS // n, _FEWEST_SEARCHED) if xp is np else len(rows)
-            nearest, squares = map_chunks(search, rows, searched).kept
-            squares = xp.where((given := weight[nearest]) > 0, squares, 0)
-            weights = self._weights(safe_sqrt(squares), given)
-            # The row itself comes last, with no weight, and so gets its scores.
-            near = _Neighbours(rows, *(xp.pad(a, [(0, 0), (0, 1)]) for a in (nearest, weights)))
-            with np.errstate(all="ignore"):
-                path = predict(Library(x, y, weight), near, scaling, max(count, 1))[:, : count + 1]
-                return Pooled(path + 0 * rows.sum(axis=-1)[:, None, None])  # A NaN must show.
+            near = map_chunks(search, rows, _SEARCHED_ROWS if xp is np else len(rows)).kept
+            return Pooled(_local_paths(library, near, scaling, count))
 
-        threads = min(N_CORES, 4) if xp is np and len(rows) * k * p > _BATCH_ELEMENTS else 1
+        is_long = len(rows) * min(self.n_neighbors, n) * p > _BATCH_ELEMENTS
+        threads = min(N_CORES, 4) if xp is np and is_long else 1
         n_batches = -(-len(rows) // (max(_BATCH_ELEMENTS // n, 1) * threads)) * threads
         most = -(-len(rows) // n_batches)
         return map_chunks(of_rows, xp.asarray(rows), most, n_threads=threads).kept.swapaxes(0, 1)
 
+    def _path_of_each(
+        self, libraries: Library, rows: Float[AnyArray, "folds m p"], scaling: Scaling, count: int
+    ) -> Float[AnyArray, "folds counts m q"]:
+        """For a few small folds on NumPy. End to end, their libraries are as one."""
+        near = self._neighbours(libraries, _half_squares(libraries), rows)
+        starts = np.arange(len(rows))[:, None, None] * libraries.x.shape[1]
+        near = near._replace(nearest=near.nearest + starts)
+        library, near = jax.tree.map(lambda a: a.reshape(-1, *a.shape[2:]), (libraries, near))
+        scaling = scaling._replace(origin=abs(np.asarray(scaling.origin)).max(axis=0))
+        paths = _local_paths(library, near, scaling, count)
+        return paths.reshape(*rows.shape[:2], *paths.shape[1:]).swapaxes(1, 2)
+
+    def _neighbours(
+        self,
+        library: Library,
+        half_squares: Float[AnyArray, "... n"],
+        rows: Float[AnyArray, "... m p"],
+    ) -> _Neighbours:
+        products, k = matmul(rows, library.x.mT), min(self.n_neighbors, half_squares.shape[-1])
+        xp = namespace(products)
+        # Half the squared distance, but for a constant in each row.
+        halves = xp.broadcast_to(half_squares[..., None, :], products.shape)
+        halves = subtract_into(halves, products)
+        nearest = xp.argpartition(stop_gradient(halves), k - 1, axis=-1)[..., :k]
+        squares = 2 * take_last(halves, nearest) + vecdot(rows, rows)[..., None]
+        given = take_last(library.weight[..., None, :], nearest)
+        weights = self._weights(safe_sqrt(xp.where(given > 0, squares, 0)), given)
+        # The row itself comes last, with no weight, and so gets its scores.
+        last_place = [(0, 0)] * (rows.ndim - 1) + [(0, 1)]
+        return _Neighbours(rows, xp.pad(nearest, last_place), xp.pad(weights, last_place))
+
     def _weights(
-        self, distance: Float[AnyArray, "b k"], given: Float[AnyArray, "b k"]
-    ) -> Float[AnyArray, "b k"]:
+        self, distance: Float[AnyArray, "... k"], given: Float[AnyArray, "... k"]
+    ) -> Float[AnyArray, "... k"]:
         xp = namespace(distance, self.width)
         width = xp.asarray(self.width, distance.dtype)
-        beyond = distance - weighted_median(distance, given)[:, None]
-        beyond = safe_divide(beyond, SD_PER_MAD * weighted_median(abs(beyond), given)[:, None])
+        beyond = distance - weighted_median(distance, given)[..., None]
+        beyond = safe_divide(beyond, SD_PER_MAD * weighted_median(abs(beyond), given)[..., None])
         least = xp.where(given > 0, beyond, xp.inf).min(axis=-1, keepdims=True)
         is_near = (beyond <= _FARTHEST_DEVIATIONS) | xp.isinf(width)
         return given * is_near * xp.exp((least - beyond).clip(max=0) / width)
@@ -140,8 +159,8 @@ class Local(Method):
 def library_of(training: TrainingSet) -> Library:
     def scaled(block: Block) -> AnyArray:
         columns = block.columns
-        centred = block.stored.values - columns.offset
-        return multiply_into(centred, columns.multiplier * columns.largest_rms)
+        centred = block.stored.values - columns.offset[..., None, :]
+        return multiply_into(centred, (columns.multiplier * columns.largest_rms)[..., None, :])
 
     return Library(scaled(training.x), scaled(training.y), training.shares)
 
@@ -158,6 +177,25 @@ class _Neighbours(NamedTuple):
 
     def y(self, library: Library) -> Stored:
         return _unshifted(take_rows(library.y, self.nearest))
+
+
+def _half_squares(library: Library) -> Float[AnyArray, "... n"]:
+    halves = vecdot(library.x, library.x) / 2
+    return namespace(halves).where(library.weight > 0, halves, np.inf)
+
+
+def _local_paths(
+    library: Library, near: _Neighbours, scaling: Scaling, count: int
+) -> Float[AnyArray, "b counts q"]:
+    k, p, predict = near.weight.shape[1] - 1, near.row.shape[1], _from_rows
+    if namespace(near.weight) is np:
+        scaling = scaling._replace(center=bool(scaling.center))
+        # Products of rows are cheaper to pass over than the rows, but take half the digits.
+        if near.row.dtype == np.float64 and k <= min(p, _ROWS_PER_PASS * count):
+            predict = _from_products
+    with np.errstate(all="ignore"):
+        path = predict(library, near, scaling, max(count, 1))[:, : count + 1]
+        return path + 0 * near.row.sum(axis=-1)[:, None, None]  # A NaN must show.
 
 
 def _unshifted(block: Float[AnyArray, "... k p"]) -> Stored:

@@ -62,10 +62,13 @@ class Decomposed(NamedTuple):
 
 def singular_pairs(matrix: Float[AnyArray, "... q p"], count: int) -> SingularPairs | Decomposed:
     """For a caller that will take `count` of them."""
-    short, long = sorted(matrix.shape[-2:])
-    if namespace(matrix) is not np or not _FEWEST_FOR_LAPACK <= count <= short or long > 32 * short:
+    q, p = matrix.shape[-2:]
+    if namespace(matrix) is not np or not _FEWEST_FOR_LAPACK <= count <= min(q, p):
         return SingularPairs.of(matrix)
-    y, values, x = np.linalg.svd(finite_or_zero(matrix), full_matrices=False)
+    # LAPACK is the faster on a tall matrix.
+    tall = finite_or_zero(matrix.mT if p > q else matrix)
+    left, values, right = np.linalg.svd(tall, full_matrices=False)
+    y, x = (right.mT, left.mT) if p > q else (left, right)
     # Deflation keeps more digits of pairs that are far smaller than the first.
     is_even = values[..., count - 1] > epsilon(values) ** (1 / 3) * values[..., 0]
     return Decomposed(y, values, x) if is_even.all() else SingularPairs.of(matrix)

@@ -132,7 +132,7 @@ def last_errors(fit: Fit) -> Float[AnyArray, "... q h"]:
     """The held-out Y less its prediction from all components. A hole gives NaN."""
     x, y, held = fit.training.x, fit.training.y, fit.resample.held
     if fit.method.refits and not fit.method.is_linear:
-        return (y.original_rows(held) - fit.refitted_path()[-1]).mT
+        return (y.original_rows(held) - fit.refitted_path()[..., -1, :, :]).mT
     if fit.training.has_holes:
         model = assemble_estimates(fit)
         predicted = matmul(

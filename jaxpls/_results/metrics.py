@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 from jaxtyping import Float
 
@@ -29,14 +31,16 @@ def overall_q2(
 
 
 def deviations(
-    y: Float[AnyArray, "... n q"], weight: Float[AnyArray, "... n #q"]
-) -> Float[AnyArray, "... n q"]:
-    """From the mean of all rows. TSS is the weighted sum of their squares."""
+    y: Float[AnyArray, "... n q"],
+    weight: Float[AnyArray, "... n #q"],
+    pick: Callable[[AnyArray], AnyArray] = lambda rows: rows,
+) -> Float[AnyArray, "... m q"]:
+    """Of the rows that `pick` takes, from the mean of all. TSS is their weighted sum of squares."""
     y, weight = choose(weight != 0, y, 0).mT, weight.mT
     rows = np.arange(weight.shape[-1], dtype=np.int32)[(None,) * (weight.ndim - 1)]
     is_heaviest = rows == weight.argmax(axis=-1, keepdims=True).astype(np.int32)
     y = y - vecdot(is_heaviest.astype(y.dtype), y)[..., None]  # A constant is now exactly zero.
-    return (y - vecdot(weight / total(weight, -1, keepdims=True), y)[..., None]).mT
+    return pick(y.mT) - vecdot(weight / total(weight, -1, keepdims=True), y)[..., None, :]
 
 
 def error_rate(

@@ -56,7 +56,7 @@ def _squared_errors(fit: Fit) -> Float[AnyArray, "... 2 q"]:
         cell_weight = cell_weight * y.observed
         is_counted = is_counted & (fit.resample.held.of_block(y.observed).mT > 0)
     press = matvec(choose(is_counted, errors, 0) ** 2, weight)
-    deviations = fit.resample.held.of_block(metrics.deviations(y.values, cell_weight)).mT
+    deviations = metrics.deviations(y.values, cell_weight, fit.resample.held.of_block).mT
     tss = matvec(choose(is_counted, deviations, 0) ** 2, weight)
     return xp.stack(xp.broadcast_arrays(press, y.in_original_units(y.in_original_units(tss))), -2)
 

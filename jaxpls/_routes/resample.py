@@ -81,6 +81,8 @@ class Resample(NamedTuple):
     def reordered(self, y: Shaped[AnyArray, "n q"]) -> Shaped[AnyArray, "... n q"]:
         if self.order is None:
             return y
+        if namespace(y, self.order) is np:  # Later passes run along each target's values.
+            return np.ascontiguousarray(y.take(self.order, 0).mT).mT
         return namespace(y, self.order).moveaxis(y.T[:, self.order], 0, -1)
 
 

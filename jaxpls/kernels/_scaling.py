@@ -11,6 +11,7 @@ from .._backend.arrays import (
     epsilon,
     holds_everywhere,
     limits,
+    multiply_into,
     namespace,
     safe_sqrt,
     stop_gradient,
@@ -57,7 +58,8 @@ def standardize(
     unit = 1 if unit is None else unit
     sd = unit * safe_sqrt(vecmat(share, centred * centred) * (n_rows / (n_rows - 1)))
     scale = column_scale(mean, sd, power)
-    return centred * choose(~is_constant(mean, sd), unit / scale, 0)[..., None, :], mean, scale
+    gain = choose(~is_constant(mean, sd), unit / scale, 0)
+    return multiply_into(centred, gain[..., None, :]), mean, scale
 
 
 def center_exactly(
@@ -70,7 +72,8 @@ def center_exactly(
     rough, mean = _center(block, share)
     if namespace(rough) is np:
         centred, remainder = _center(rough, share)
-        if holds_everywhere(is_in_range(vecmat(share, centred * centred))):
+        is_safe = is_in_range(vecmat(share, centred * centred))
+        if holds_everywhere(is_safe) or not centred.mT[~is_safe].any():  # Zeros need no unit.
             return centred, mean + remainder, None
     rough, unit = in_safe_units(rough, mean, share)
     centred, remainder = _center(rough, share)

@@ -13,6 +13,7 @@ from jaxtyping import Float
 from .._backend.arrays import AnyArray, concatenate, is_traced, namespace
 from .._backend.module import changed
 from .._backend.programs import call_compiled
+from ._similarities import Similarities
 from ._step import Step
 
 
@@ -92,8 +93,9 @@ def learn_and_apply(
 ) -> tuple[tuple[Step, ...], AnyArray]:
     learnt = []
     for step in steps:
-        learnt.append(learn(step, rows, weight))
-        rows = apply(learnt[-1], rows)
+        learnt.append(step := learn(step, rows, weight))
+        # BLAS needs half the work for the products of an array with itself.
+        rows = step.of_scaled(step.rows) if isinstance(step, Similarities) else apply(step, rows)
     return tuple(learnt), rows
 
 

@@ -8,7 +8,16 @@ from typing import ClassVar, Self, cast
 from jaxtyping import ArrayLike, Float
 
 from .. import kernels
-from .._backend.arrays import Absent, AnyArray, Flag, choose, safe_sqrt, vecdot, vecmat
+from .._backend.arrays import (
+    Absent,
+    AnyArray,
+    Flag,
+    choose,
+    multiply_into,
+    safe_sqrt,
+    vecdot,
+    vecmat,
+)
 from .._pls.kernel import Kernel
 from ._step import Step
 
@@ -34,21 +43,25 @@ class Similarities(Step):
 
     def learn(self, rows: Float[AnyArray, "n p"], weight: Float[AnyArray, " n"]) -> Self:
         centred, mean, scale = kernels.standardize(rows, self.power, weight)
-        factor = (centred != 0).any(axis=0).astype(rows.dtype)  # A constant column is left out.
+        squares = vecmat(weight, centred * centred)
+        factor = (squares != 0).astype(rows.dtype)  # A constant column is left out.
         center = cast("Flag", self.center)
         factor = choose(center, factor, 1 + 0 * factor)
         factor = factor if self.feature_weight is None else factor * self.feature_weight
-        variance = vecmat(weight, vecdot(centred * factor, centred * factor)[:, None])[0]
+        variance = vecdot(squares, factor * factor)
         if self.kernel.kind != "rbf":  # Distances have no origin, and lose digits far from it.
             mean = choose(center, mean, 0 * mean)
         gain = factor / scale
-        gamma, scaled = self.kernel.gamma_for(variance), (rows - mean) * gain
+        gamma, scaled = self.kernel.gamma_for(variance), multiply_into(rows - mean, gain)
         return replace(
             self, mean=mean, gain=gain, rows=scaled, root_weight=safe_sqrt(weight), gamma=gamma
         )
 
     def __call__(self, rows: Float[AnyArray, "... n p"]) -> Float[AnyArray, "... n m"]:
-        scaled = (rows - self.mean[..., None, :]) * self.gain[..., None, :]
+        scaled = multiply_into(rows - self.mean[..., None, :], self.gain[..., None, :])
+        return self.of_scaled(scaled)
+
+    def of_scaled(self, scaled: Float[AnyArray, "... n p"]) -> Float[AnyArray, "... n m"]:
         values = self.kernel.between(scaled, self.rows, self.gamma)
         values *= self.root_weight[..., None, :]
         return values
