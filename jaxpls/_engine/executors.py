@@ -7,6 +7,7 @@ for a resample, and the next one refits those that it does not.
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 
 import jax
@@ -20,6 +21,7 @@ from .._backend.devices import is_on_cpu, keep_freed_memory
 from .._backend.loops import if_any
 from .._backend.meshes import spread_over
 from .._backend.programs import call_compiled
+from .._backend.threads import one_blas_thread
 from .._routes.dataset import Dataset
 from .._routes.resample import Resample
 from .._routes.training_set import Route
@@ -31,6 +33,7 @@ _ONE_FIT = Resample(np.zeros((), np.int32))
 _MOST_FOLDED_ELEMENTS = 2**13
 # When NumPy broadcasts, it copies rows that are shorter than its buffer, at twice the cost.
 _BUFFER_SIZE = 256
+_MOST_COLUMNS_ON_ONE_THREAD = 512
 
 
 def run_eagerly(job: Job, plan: Plan, data: Dataset) -> PyTree:
@@ -124,11 +127,14 @@ def _on_numpy(
 ) -> Pooled:
     keep_freed_memory()
     task, data = _in_type_of(route, job.task, data)
-    inputs = Inputs(route, task, data, route.share(data, resamples), job.crossed_with)
-    of_batch = partial(_fit_and_pool, inputs, is_last, job.weight.dtype)
-    if resamples is None:
-        return of_batch(None, True)
-    return map_chunks(of_batch, resamples, route.batch_size, n_threads=route.n_threads)
+    # BLAS's threads gain little on small products, and then spin on the cores that ours need.
+    is_small = route.sums_products and data.x.shape[1] <= _MOST_COLUMNS_ON_ONE_THREAD
+    with one_blas_thread() if is_small and route.n_threads > 1 else nullcontext():
+        inputs = Inputs(route, task, data, route.share(data, resamples), job.crossed_with)
+        of_batch = partial(_fit_and_pool, inputs, is_last, job.weight.dtype)
+        if resamples is None:
+            return of_batch(None, True)
+        return map_chunks(of_batch, resamples, route.batch_size, n_threads=route.n_threads)
 
 
 def _compiled(
