@@ -17,8 +17,8 @@ from .._results.model import PLSModel
 from .._routes.resample import stack_of
 from ..selectors._base import Mask, Masks, Search
 from .fit import fit_problem
-from .row_products import IntervalProducts, has_shortcut, scaled_coef
 from .scoring import Scorer, compiles, is_batched
+from .shortcuts import IntervalProducts, has_shortcut, scaled_coef
 from .study import Study, Trial, supported_count
 
 
@@ -42,7 +42,7 @@ class SubsetSearch(Search):
             return self.loss(mask ^ changes)
         losses, scorer = [], self._scorer
         padded_width = changes.sum(axis=1).max() + 2 * scorer.count
-        most = max(min(len(mask) * 4 // padded_width, scorer.most_at_once), 1)
+        most = max(min(len(mask) * 2 // padded_width, scorer.most_at_once), 1)
         for some in np.array_split(changes, -(-len(changes) // most)):
             held_out, trusted = self._products.held_out(mask, some, scorer.count)
             with np.errstate(all="ignore"):

@@ -94,6 +94,15 @@ class Problem:
         n, p = self.x.values.shape
         return n, p, self.y.values.shape[1]
 
+    @property
+    def scalings(self) -> tuple[Scaling, Scaling]:
+        method, *preprocessing = self.options
+        center, scale, scale_y = map(_static_if_known, preprocessing)
+        scale = False if isinstance(method, Kernel) else scale  # Its step has scaled the rows.
+        _, x_origin, y_origin, _ = self.stand_ins or (None, None, None, None)
+        x = Scaling(center, scale, self.feature_weight, x_origin)
+        return x, Scaling(center, scale_y, None, y_origin)
+
     def run(
         self,
         summarise: Summarise,
@@ -103,23 +112,16 @@ class Problem:
         crossed_with: Resample | None = None,
     ) -> PyTree:
         """Have the engine fit each resample, with one component at the least."""
-        method, *preprocessing = self.options
-        center, scale, scale_y = map(_static_if_known, preprocessing)
-        if isinstance(method, Kernel):  # Its step has scaled the rows.
-            scale = False
-            if any(r and r.column_weight is not None for r in (resamples, crossed_with)):
-                raise ValueError(_NO_COLUMNS)
-        counts, x_origin, y_origin, input_type = self.stand_ins or (None, None, None, None)
-        scalings = (
-            Scaling(center, scale, self.feature_weight, x_origin),
-            Scaling(center, scale_y, None, y_origin),
-        )
+        method, (counts, *_, input_type) = self.options.method, self.stand_ins or (None, None)
+        has_subsets = any(r and r.column_weight is not None for r in (resamples, crossed_with))
+        if has_subsets and isinstance(method, Kernel):
+            raise ValueError(_NO_COLUMNS)
         request = Request(max(n_components, 1), detail, self.has_holes)
         job = Job(
             self.x.values,
             self.y.values,
             self.sample_weight,
-            Task(request, method, scalings, summarise),
+            Task(request, method, self.scalings, summarise),
             resamples,
             crossed_with,
             counts,

@@ -30,9 +30,10 @@ from .._routes.columns import Scaling
 from .._routes.dataset import Stored
 from .._routes.resample import Rows
 from .._routes.training_set import Block, TrainingSet
+from .._routes.wide import RowProducts
 from .method import Method, known_value
 from .paths import prediction_path
-from .refits import Refit, refit, refit_on_products
+from .refits import Refit, refit, refit_on_products, unshifted
 
 _FARTHEST_DEVIATIONS = 4
 _BATCH_ELEMENTS, _GATHERED_ELEMENTS = 2**20, 2**17
@@ -176,7 +177,7 @@ class _Neighbours(NamedTuple):
         return with_row(take_rows(library.x, self.nearest), self.weight.shape[-1] - 1, self.row)
 
     def y(self, library: Library) -> Stored:
-        return _unshifted(take_rows(library.y, self.nearest))
+        return unshifted(take_rows(library.y, self.nearest))
 
 
 def _half_squares(library: Library) -> Float[AnyArray, "... n"]:
@@ -198,10 +199,6 @@ def _local_paths(
         return path + 0 * near.row.sum(axis=-1)[:, None, None]  # A NaN must show.
 
 
-def _unshifted(block: Float[AnyArray, "... k p"]) -> Stored:
-    return Stored(block, namespace(block).zeros(1, block.dtype))
-
-
 def _last_row_path(fit: Refit) -> Float[AnyArray, "... counts q"]:
     return prediction_path(fit.scores[..., -1:], fit.slopes, fit.y_mean)[..., 0, :]
 
@@ -210,7 +207,7 @@ def _from_rows(
     library: Library, near: _Neighbours, scaling: Scaling, count: int
 ) -> Float[AnyArray, "b counts q"]:
     def predict(near: _Neighbours) -> AnyArray:
-        x, scalings = _unshifted(near.x(library)), (scaling, scaling._replace(origin=None))
+        x, scalings = unshifted(near.x(library)), (scaling, scaling._replace(origin=None))
         return _last_row_path(refit(x, near.y(library), near.weight, scalings, count))
 
     most = max(_BATCH_ELEMENTS // (near.weight.shape[1] * near.row.shape[1]), 1)
@@ -230,7 +227,9 @@ def _from_products(
             if center:
                 x -= some.row[:, None]
             np.matmul(x, x.mT, out=products[start : start + size])
-        fit = refit_on_products(products, near.y(library), near.weight, center, count)
+        fit = refit_on_products(
+            RowProducts.of(products), near.y(library), near.weight, center, count
+        )
         path = _last_row_path(fit)
         if len(doubted := np.flatnonzero(np.logical_not(fit.trusted))):
             others = _Neighbours(*(part[doubted] for part in near))

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from jaxtyping import Float
 
-from .._backend.arrays import AnyArray, Flag, epsilon, namespace, safe_sqrt
+from .._backend.arrays import AnyArray, Flag, epsilon, namespace, safe_sqrt, vecdot
 from .._routes.columns import Scaling
 from .._routes.data import DataRoute, DataTrainingSet, Keeps
 from .._routes.dataset import Stored
 from .._routes.training_set import TrainingSet
-from .._routes.wide import wide_training_set
+from .._routes.wide import RowProducts, wide_training_set
+from ..kernels._scaling import is_in_range
 from .loop import extract_components
 from .regression import Regression
 
@@ -55,21 +56,29 @@ def refit(
 
 
 def refit_on_products(
-    products: Float[AnyArray, "... n n"],
+    products: RowProducts,
     y: Stored,
     weight: Float[AnyArray, "... n"],
     center: bool,
     count: int,
 ) -> Refit:
-    """The same without scaling, from XX' alone, which it overwrites."""
-    xp, no_shift = namespace(products), y.shift[..., :1] * 0
+    """The same without scaling, from XX' alone."""
     # The guards need only the size of X, so one column of the rows' lengths stands in for it.
-    lengths = Stored(safe_sqrt(xp.linalg.diagonal(products))[..., None], no_shift)
+    lengths = unshifted(safe_sqrt(products.squares)[..., None])
     scalings = Scaling(False, False), Scaling(center, False)
     training = training_on(lengths, y, weight, scalings, _ONLY_SCORES)
-    training.x.is_centred = center
-    products *= training.x.columns.multiplier[..., None] ** 2
-    return _fit(wide_training_set(training.x, products, training.y, weight), count)
+    columns = training.x.columns
+    is_in = is_in_range(vecdot(training.shares, products.squares))
+    training.x.is_centred, training.x.columns = center, columns._replace(trusted=is_in)
+    factor = columns.multiplier**2
+    working = RowProducts(
+        lambda rows: products.times(rows) * factor[..., None], products.squares * factor
+    )
+    return _fit(wide_training_set(training.x, working, training.y, weight), count)
+
+
+def unshifted(block: Float[AnyArray, "... n p"]) -> Stored:
+    return Stored(block, namespace(block).zeros(1, block.dtype))
 
 
 def _fit(training: TrainingSet, count: int) -> Refit:

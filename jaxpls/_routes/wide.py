@@ -9,7 +9,9 @@ reports when it has run out of digits.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from jaxtyping import Float, PyTree
 
@@ -41,20 +43,32 @@ from .training_set import Factor, Remainder, TrainingSet
 _FEWEST_COLUMNS = 512  # BLAS sums the products of fewer at a lower rate.
 
 
+class RowProducts(NamedTuple):
+    """XX', which need not be held as a matrix."""
+
+    times: Callable[[Float[AnyArray, "... k n"]], Float[AnyArray, "... k n"]]
+    squares: Float[AnyArray, "... n"]
+    """Its diagonal, or the larger terms that it was summed from."""
+
+    @classmethod
+    def of(cls, matrix: Float[AnyArray, "... n n"]) -> RowProducts:
+        return cls(lambda rows: times(rows, matrix), namespace(matrix).linalg.diagonal(matrix))
+
+
 @dataclass(slots=True)
 class WideBlock(DataBlock):
-    products: Float[AnyArray, "... n n"] | Absent = None
+    products: RowProducts | Absent = None
     """Of the working block's rows, give or take a constant row if it is centred."""
     terms: Float[AnyArray, "... n"] | Absent = None
     """What the square of each entry of `a` adds to the variance of the terms of XX'a."""
 
     @property
     def width(self) -> int:
-        return 2 * self.products.shape[-1]
+        return 2 * self.row_weight.shape[-1]
 
     def no_factors(self, leading: tuple[int, ...], count: int) -> Factor:
-        xp, factors = namespace(self.products), DataBlock.no_factors(self, leading, count)
-        squares = stop_gradient(xp.linalg.diagonal(self.products))
+        factors = DataBlock.no_factors(self, leading, count)
+        xp, squares = namespace(factors.variance), stop_gradient(self.products.squares)
         self.terms = scaled(squares, vecdot(stop_gradient(self.row_weight), squares))
         return factors._replace(deflated=xp.zeros_like(factors.variance))
 
@@ -69,7 +83,7 @@ class WideBlock(DataBlock):
     def products_with_each(
         self, weighted: Float[AnyArray, "... k n"]
     ) -> Float[AnyArray, "... k width"]:
-        return concatenate([weighted, times(weighted, self.products)], axis=-1)
+        return concatenate([weighted, self.products.times(weighted)], axis=-1)
 
     def finish(self, factors: Factor) -> Factor:
         found = factors._replace(scores=factors.scores[..., 1:, :], regressors=None)
@@ -114,7 +128,7 @@ class WideTrainingSet(DataTrainingSet):
 
 
 def wide_training_set(
-    x: DataBlock, products: Float[AnyArray, "... n n"], y: DataBlock, weight: AnyArray
+    x: DataBlock, products: RowProducts, y: DataBlock, weight: AnyArray
 ) -> WideTrainingSet:
     keeps = x.keeps._replace(weights=x.keeps.rotations, loadings_in_loop=False)
     wide = WideBlock(x.stored, x.columns, x.row_weight, x.n_rows, x.is_centred, keeps)
@@ -143,4 +157,5 @@ class WideRoute(DataRoute):
         parts = x.stored.values, x.columns.offset, x.columns.multiplier
         per_column = share.shape[-1] * math.prod(x.columns.multiplier.shape[:-1])
         most = max(self.block_elements // per_column, _FEWEST_COLUMNS)
-        return wide_training_set(x, over_last_axis(of_columns, parts, most).summed, y, weight)
+        products = RowProducts.of(over_last_axis(of_columns, parts, most).summed)
+        return wide_training_set(x, products, y, weight)
