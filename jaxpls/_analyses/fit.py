@@ -66,7 +66,10 @@ def _assemble(fit: Fit) -> tuple[Estimates, PyTree]:
     if isinstance(fit.method, Robust):
         weight = safe_divide(fit.training.shares, fit.given.shares)
         return estimates, weight / weight.max()
-    return estimates, library_of(fit.training) if isinstance(fit.method, Local) else None
+    if isinstance(fit.method, Local):  # Local models may go on where the global one has ended.
+        count = 0 * estimates.n_effective + fit.components.x.variance.shape[-1]
+        return estimates._replace(n_effective=count), library_of(fit.training)
+    return estimates, None
 
 
 def _kept(problem: Problem, chain: Chain) -> Chain:

@@ -277,7 +277,7 @@ class PLSModel(Reportable, FittedModel):
             return algebra.predict(model, rows)
         # A traced count has zeroed the later components instead of dropping them.
         path = self._local_path(model, rows)
-        return path[model.n_effective] if is_traced(model.n_effective) else path[-1]
+        return namespace(path, model.n_effective).take(path, model.n_effective, axis=0)
 
     def _local_path(self, model: Estimates, rows: AnyArray) -> AnyArray:
         if model.x.mean.ndim > 1:

@@ -280,3 +280,26 @@ def test_a_robust_monitor_makes_no_room_for_the_rows_that_it_ignores():
 def test_find_outliers_refuses_a_kernel():
     with pytest.raises(ValueError, match="hardly show a spike"):
         jaxpls.find_outliers(*curved(), 2, method=Kernel())
+
+
+class TestLocalOnADesign:
+    """The global model of an orthogonal design ends after one component. Local ones go on."""
+
+    X = np.indices((3, 3, 3, 3)).reshape(4, -1).T - 1.0
+    y = X[:, 0] * X[:, 1] + X[:, 2] ** 2 + X[:, 3]
+    new = np.random.default_rng(0).uniform(-1, 1, (3, 4))
+
+    @pytest.fixture
+    def model(self):
+        with jax.enable_x64(True):
+            yield jaxpls.fit(self.X, self.y, 3, method=Local(20))
+
+    def test_jit_predicts_the_same(self, model):
+        path = model.predict_path(self.new)
+        assert abs(path[3] - path[1]).max() > 0.01
+        assert_close(model.predict(self.new), path[3])
+        assert_close(jax.jit(lambda model: model.predict(self.new))(model), path[3])
+
+    def test_a_count_that_was_traced_still_holds_afterwards(self, model):
+        truncated = jax.jit(lambda model, count: model.truncate(count))(model, 2)
+        assert_close(truncated.predict(self.new), model.predict_path(self.new)[2])
