@@ -26,7 +26,7 @@ _THREADED_SECONDS, _NEGLIGIBLE_SECONDS = 0.012, 1e-4
 _ACCURACY_FACTOR, _ACCURACY_SECONDS = 1.1, 3e-4
 _MOST_TARGETS_AFRESH = 8
 _SHARED_TO_STATE = 16
-_MOST_STACKED_COPY, _STACKED_COPIES = 2**16, 2**19
+_SMALL_COPY_ELEMENTS, _STACKED_ELEMENTS = 2**16, 2**19
 
 
 class Plan(NamedTuple):
@@ -70,9 +70,9 @@ def _plan_relearning(work: Workload, machine: Machine) -> Plan:
     inner = (replace(route, n_threads=1) for route in alone.routes)
     routes = tuple(RelearningRoute.around(route, work.crosses_rows, n_threads) for route in inner)
     is_plain = work.n_crossed == 1 and not (work.has_holes or work.refits or work.calls_lapack)
-    if is_plain and not machine.compile_seconds and work.n * work.p <= _MOST_STACKED_COPY:
+    if is_plain and not machine.compile_seconds and work.n * work.p <= _SMALL_COPY_ELEMENTS:
         # Small copies cost less in passes than in calls, so they are fitted together.
-        size = even_size(work.n_resamples, _STACKED_COPIES // (work.n * work.p))
+        size = even_size(work.n_resamples, _STACKED_ELEMENTS // (work.n * work.p))
         routes = (replace(routes[-1], batch_size=size),)
     if work.only_rescales and not (work.is_traced or work.needs_rows):
         shared = _on_shared_data(RescaledRoute, work, machine)[0]
@@ -155,7 +155,7 @@ def _sized(
     )
     size = max(int(min(size, machine.memory_elements / cost.state)), 1)
     if work.refits_together and not machine.compile_seconds:
-        size = max(min(size, _STACKED_COPIES // (work.n * max(work.p, work.n_held))), 1)
+        size = max(min(size, _STACKED_ELEMENTS // (work.n * max(work.p, work.n_held))), 1)
     elif work.refits or (work.calls_lapack and machine.is_cpu and machine.compile_seconds):
         size = 1
     seconds = cost.seconds(work, machine, min(size, work.n_fits))

@@ -40,7 +40,7 @@ def describe(
         calls_lapack=method.calls_lapack,
         needs_rows=method.needs_rows,
         refits=method.refits,
-        refits_together=isinstance(method, Local) and _only_leaves_out(job),
+        refits_together=isinstance(method, Local) and _changes_only_rows(job),
         input_type=job.input_type,
         is_traced=traced,
         has_split_rows=has_split_rows,
@@ -83,7 +83,7 @@ def _with_resamples(work: Workload, resamples: Resample, crossed_with: Resample 
     return work._replace(n_training=n_training, n_covering=covering)
 
 
-def _only_leaves_out(job: Job) -> bool:
+def _changes_only_rows(job: Job) -> bool:
     folds = job.resamples
     return (
         job.crossed_with is None

@@ -25,6 +25,8 @@ def read_confidence(confidence: Any, dtype: np.dtype) -> Float[AnyArray, ""]:
         return jnp.where((level > 0) & (level < 1), level.astype(dtype), np.nan)
     if not 0 < level < 1:
         raise ValueError(f"confidence must lie between 0 and 1, such as 0.95, not {confidence}.")
+    if not 0 < level.astype(dtype) < 1:
+        raise ValueError(f"A confidence of {confidence} is too near 0 or 1 for {dtype} data.")
     return level.astype(dtype)
 
 

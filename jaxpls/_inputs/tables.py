@@ -307,7 +307,8 @@ def _read_numeric_columns(frame: nw.DataFrame) -> Shaped[np.ndarray, "n p"]:
     """All columns at once, in their common type, with NaN for nulls."""
     if not frame.implementation.is_pandas():
         values = frame.to_numpy()
-        # To make room for a null, polars turns short integers into float32.
+        # To make room for a null, polars turns short integers into float32. A wide schema is slow
+        # to read, so the first column is asked first.
         if values.dtype == np.float32 and not (_has_floats(frame[:, :1]) or _has_floats(frame)):
             return values.astype(np.float64)
         return values
@@ -321,7 +322,6 @@ def _read_numeric_columns(frame: nw.DataFrame) -> Shaped[np.ndarray, "n p"]:
 
 
 def _has_floats(frame: nw.DataFrame) -> bool:
-    """It is slow on many columns."""
     return any(kind.is_float() for kind in frame.schema.dtypes())
 
 

@@ -9,7 +9,9 @@ import numpy as np
 from jaxtyping import ArrayLike, Float, Int
 
 from .._backend.arrays import (
+    Absent,
     AnyArray,
+    Flag,
     matmul,
     multiply_into,
     namespace,
@@ -102,11 +104,11 @@ class Local(Method):
         half_squares = _half_squares(library)
 
         def search(rows: Float[AnyArray, "b p"], _: object) -> Pooled:
-            return Pooled(self._neighbours(library, half_squares, rows))
+            return Pooled(self._neighbours(library, half_squares, rows, scaling.origin))
 
         def of_rows(rows: Float[AnyArray, "b p"], _: object) -> Pooled:
             near = map_chunks(search, rows, _SEARCHED_ROWS if xp is np else len(rows)).kept
-            return Pooled(_local_paths(library, near, scaling, count))
+            return Pooled(_local_paths(library, near, scaling.center, count))
 
         is_long = len(rows) * min(self.n_neighbors, n) * p > _BATCH_ELEMENTS
         threads = min(N_CORES, 4) if xp is np and is_long else 1
@@ -117,13 +119,12 @@ class Local(Method):
     def _path_of_each(
         self, libraries: Library, rows: Float[AnyArray, "folds m p"], scaling: Scaling, count: int
     ) -> Float[AnyArray, "folds counts m q"]:
-        """For a few small folds on NumPy. End to end, their libraries are as one."""
-        near = self._neighbours(libraries, _half_squares(libraries), rows)
+        """For a few small folds on NumPy. Their libraries are joined, and fitted as one batch."""
+        near = self._neighbours(libraries, _half_squares(libraries), rows, scaling.origin)
         starts = np.arange(len(rows))[:, None, None] * libraries.x.shape[1]
         near = near._replace(nearest=near.nearest + starts)
         library, near = jax.tree.map(lambda a: a.reshape(-1, *a.shape[2:]), (libraries, near))
-        scaling = scaling._replace(origin=abs(np.asarray(scaling.origin)).max(axis=0))
-        paths = _local_paths(library, near, scaling, count)
+        paths = _local_paths(library, near, scaling.center, count)
         return paths.reshape(*rows.shape[:2], *paths.shape[1:]).swapaxes(1, 2)
 
     def _neighbours(
@@ -131,6 +132,7 @@ class Local(Method):
         library: Library,
         half_squares: Float[AnyArray, "... n"],
         rows: Float[AnyArray, "... m p"],
+        origin: Float[AnyArray, "... p"] | Absent,
     ) -> _Neighbours:
         products, k = matmul(rows, library.x.mT), min(self.n_neighbors, half_squares.shape[-1])
         xp = namespace(products)
@@ -143,7 +145,8 @@ class Local(Method):
         weights = self._weights(safe_sqrt(xp.where(given > 0, squares, 0)), given)
         # The row itself comes last, with no weight, and so gets its scores.
         last_place = [(0, 0)] * (rows.ndim - 1) + [(0, 1)]
-        return _Neighbours(rows, xp.pad(nearest, last_place), xp.pad(weights, last_place))
+        origin = xp.broadcast_to(origin[..., None, :], rows.shape)
+        return _Neighbours(rows, origin, xp.pad(nearest, last_place), xp.pad(weights, last_place))
 
     def _weights(
         self, distance: Float[AnyArray, "... k"], given: Float[AnyArray, "... k"]
@@ -170,6 +173,8 @@ class _Neighbours(NamedTuple):
     """Rows to predict, and their neighbours in the library. Each takes the last place itself."""
 
     row: Float[AnyArray, "*batch p"]
+    origin: Float[AnyArray, "*batch p"]
+    """The mean that the row's library has lost."""
     nearest: Int[AnyArray, "*batch k"]
     weight: Float[AnyArray, "*batch k"]
 
@@ -186,16 +191,16 @@ def _half_squares(library: Library) -> Float[AnyArray, "... n"]:
 
 
 def _local_paths(
-    library: Library, near: _Neighbours, scaling: Scaling, count: int
+    library: Library, near: _Neighbours, center: Flag, count: int
 ) -> Float[AnyArray, "b counts q"]:
     k, p, predict = near.weight.shape[1] - 1, near.row.shape[1], _from_rows
     if namespace(near.weight) is np:
-        scaling = scaling._replace(center=bool(scaling.center))
+        center = bool(center)
         # Products of rows are cheaper to pass over than the rows, but take half the digits.
         if near.row.dtype == np.float64 and k <= min(p, _ROWS_PER_PASS * count):
             predict = _from_products
     with np.errstate(all="ignore"):
-        path = predict(library, near, scaling, max(count, 1))[:, : count + 1]
+        path = predict(library, near, center, max(count, 1))[:, : count + 1]
         return path + 0 * near.row.sum(axis=-1)[:, None, None]  # A NaN must show.
 
 
@@ -204,10 +209,11 @@ def _last_row_path(fit: Refit) -> Float[AnyArray, "... counts q"]:
 
 
 def _from_rows(
-    library: Library, near: _Neighbours, scaling: Scaling, count: int
+    library: Library, near: _Neighbours, center: Flag, count: int
 ) -> Float[AnyArray, "b counts q"]:
     def predict(near: _Neighbours) -> AnyArray:
-        x, scalings = unshifted(near.x(library)), (scaling, scaling._replace(origin=None))
+        x = unshifted(near.x(library))
+        scalings = Scaling(center, False, origin=near.origin), Scaling(center, False)
         return _last_row_path(refit(x, near.y(library), near.weight, scalings, count))
 
     most = max(_BATCH_ELEMENTS // (near.weight.shape[1] * near.row.shape[1]), 1)
@@ -215,9 +221,9 @@ def _from_rows(
 
 
 def _from_products(
-    library: Library, near: _Neighbours, scaling: Scaling, count: int
+    library: Library, near: _Neighbours, center: Flag, count: int
 ) -> Float[AnyArray, "b counts q"]:
-    k, p, center = near.weight.shape[1], near.row.shape[1], bool(scaling.center)
+    k, p, center = near.weight.shape[1], near.row.shape[1], bool(center)
 
     def predict(near: _Neighbours, _: object) -> Pooled:
         products, size = np.empty((len(near.row), k, k)), max(_GATHERED_ELEMENTS // (k * p), 1)
@@ -233,7 +239,7 @@ def _from_products(
         path = _last_row_path(fit)
         if len(doubted := np.flatnonzero(np.logical_not(fit.trusted))):
             others = _Neighbours(*(part[doubted] for part in near))
-            path[doubted] = _from_rows(library, others, scaling, count)
+            path[doubted] = _from_rows(library, others, center, count)
         return Pooled(path)
 
     return map_chunks(predict, near, max(_BATCH_ELEMENTS // k**2, 1)).kept

@@ -63,13 +63,13 @@ def refit_on_products(
     count: int,
 ) -> Refit:
     """The same without scaling, from XX' alone."""
-    # The guards need only the size of X, so one column of the rows' lengths stands in for it.
+    # The guards need only the size of X, so one column of that size stands in for it.
     lengths = unshifted(safe_sqrt(products.squares)[..., None])
     scalings = Scaling(False, False), Scaling(center, False)
     training = training_on(lengths, y, weight, scalings, _ONLY_SCORES)
     columns = training.x.columns
-    is_in = is_in_range(vecdot(training.shares, products.squares))
-    training.x.is_centred, training.x.columns = center, columns._replace(trusted=is_in)
+    has_range = is_in_range(vecdot(training.shares, products.squares))
+    training.x.is_centred, training.x.columns = center, columns._replace(trusted=has_range)
     factor = columns.multiplier**2
     working = RowProducts(
         lambda rows: products.times(rows) * factor[..., None], products.squares * factor

@@ -129,8 +129,9 @@ def textbook_spe_limit(
 def student_quantile(degrees_of_freedom: Any, confidence: float) -> Any:
     """The multiple of a standard error that gives a two-sided interval.
 
-    Importing SciPy's would take longer than a small bootstrap. With t = sqrt(df) sinh(u), the
-    density of u falls as cosh(u)^-df. The log of its tail is concave, which suits Newton's method.
+    Importing `scipy.special` would take longer than a small bootstrap. With t = sqrt(df) sinh(u),
+    the density of u falls as cosh(u)^-df. The log of its tail is concave, so Newton's method
+    converges from any start.
     """
     df = np.asarray(degrees_of_freedom, float)[..., None]
     # Nodes for an integral over the positive numbers (Takahasi and Mori 1974, Publ. RIMS 9).

@@ -35,7 +35,7 @@ def deviations(
     weight: Float[AnyArray, "... n #q"],
     pick: Callable[[AnyArray], AnyArray] = lambda rows: rows,
 ) -> Float[AnyArray, "... m q"]:
-    """Of the rows that `pick` takes, from the mean of all. TSS is their weighted sum of squares."""
+    """Some rows, by default all, less the mean of all. TSS is their weighted sum of squares."""
     y, weight = choose(weight != 0, y, 0).mT, weight.mT
     rows = np.arange(weight.shape[-1], dtype=np.int32)[(None,) * (weight.ndim - 1)]
     is_heaviest = rows == weight.argmax(axis=-1, keepdims=True).astype(np.int32)

@@ -190,7 +190,7 @@ class DataBlock(Block):
         # It waits for the ridge, by which the caller keeps two of them from running at once.
         root_weight = xp.sqrt(stop_gradient(self.row_weight + 0 * ridge))[..., None, :]
         weighted = finite_or_zero(stop_gradient(columns) * root_weight)
-        if weighted.shape[-1] > 2 * weighted.shape[-2]:  # The right vectors are not needed then.
+        if weighted.shape[-1] > 2 * weighted.shape[-2]:  # R of QR has the same left vectors.
             weighted = xp.linalg.qr(weighted.mT, mode="r").mT
         left, values, right = xp.linalg.svd(weighted, full_matrices=False)
         noise = xp.linalg.norm(self.columns.noise, axis=-1, keepdims=True)

@@ -48,7 +48,7 @@ class RowProducts(NamedTuple):
 
     times: Callable[[Float[AnyArray, "... k n"]], Float[AnyArray, "... k n"]]
     squares: Float[AnyArray, "... n"]
-    """Its diagonal, or the larger terms that it was summed from."""
+    """Its diagonal, or the mean size of the terms that were summed for that."""
 
     @classmethod
     def of(cls, matrix: Float[AnyArray, "... n n"]) -> RowProducts:

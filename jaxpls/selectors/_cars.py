@@ -33,7 +33,8 @@ class CARS(Selector):
         p, count, path = int(mask.sum()), search.best_count(mask), []
         sizes = np.geomspace(p, min(p, 2), self.n_runs).round().astype(int)
         for rows, size in with_progress(zip(draws, sizes, strict=True), self.n_runs):
-            weight = np.linalg.norm(search.coefficients(mask, count, rows[None])[0], axis=1)
+            # The length for each column, without squares that could overflow.
+            weight = np.hypot.reduce(abs(search.coefficients(mask, count, rows[None])[0]), axis=1)
             odds = np.where(largest(weight, mask, size), weight, 0).astype(np.float64)
             if odds.any():  # Otherwise Y is constant on these rows, and they say nothing.
                 mask = odds > 0

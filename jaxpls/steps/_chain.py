@@ -94,7 +94,7 @@ def learn_and_apply(
     learnt = []
     for step in steps:
         learnt.append(step := learn(step, rows, weight))
-        # BLAS needs half the work for the products of an array with itself.
+        # `step.rows` are these rows, scaled. BLAS multiplies an array by itself in half the time.
         rows = step.of_scaled(step.rows) if isinstance(step, Similarities) else apply(step, rows)
     return tuple(learnt), rows
 

@@ -1,5 +1,7 @@
 """The selectors' shortcut gives what the engine gives, or leaves the work to it."""
 
+from typing import ClassVar
+
 import numpy as np
 import pytest
 from helpers import assert_close, latent_data
@@ -7,7 +9,7 @@ from helpers import assert_close, latent_data
 import jaxpls
 from jaxpls import steps
 from jaxpls._analyses import subset_search
-from jaxpls.selectors import Selector
+from jaxpls.selectors import CARS, Intervals, Selector
 
 X, Y = latent_data(30, 40, 1)
 y, INTERVALS = Y[:, 0], np.arange(40) // 7 == np.arange(6)[:, None]
@@ -73,3 +75,32 @@ def test_plain_data_takes_it(monkeypatch):
 
     monkeypatch.delattr(subset_search.Scorer, "with_weights")
     jaxpls.select_features(X, y, Changes(), 6, outer_cv=None)
+
+
+@pytest.mark.parametrize("selector", [CARS(6), Intervals(6)])
+@pytest.mark.parametrize("unit", [1e-160, 1e100])
+def test_units_do_not_change_the_choice(selector, unit):
+    found, expected = (
+        jaxpls.select_features(data, y, selector, 3, scale=False, outer_cv=None).mask
+        for data in (X * unit, X)
+    )
+    assert found.tolist() == expected.tolist()
+
+
+def test_a_step_that_fails_on_one_draw_is_named():
+    class NeedsTheFirstRow(steps.Step):
+        floor: np.ndarray | None = None
+        fails_when: ClassVar[str] = "it lies too low"
+
+        def learn(self, rows, weight):
+            return NeedsTheFirstRow(np.asarray(-100.0 if weight[0] else 100.0))
+
+        def __call__(self, rows):
+            return np.log(rows - self.floor)
+
+    class OneDraw(Selector):
+        def select(self, search):
+            return search.coefficients(search.available, 2, ROWS[None])[0, :, 0] > 0
+
+    with pytest.raises(ValueError, match=r"NeedsTheFirstRow cannot take X.*too low"):
+        jaxpls.select_features(X, y, OneDraw(), 2, steps=NeedsTheFirstRow(), outer_cv=None)

@@ -16,7 +16,7 @@ WEIGHT = np.random.default_rng(0).choice([0, 0.5, 1, 3], len(X))
 @pytest.fixture
 def one_at_a_time(monkeypatch):
     def switch():
-        monkeypatch.setattr(planning, "_STACKED_COPIES", 1)
+        monkeypatch.setattr(planning, "_STACKED_ELEMENTS", 1)
         planning.plan_routes.cache_clear()
 
     yield switch
@@ -50,3 +50,20 @@ def test_together_equals_one_at_a_time(options, folds, one_at_a_time):
     alone = jaxpls.cross_validate(X, Y, 3, **options, **folds)
     assert_close(together.predictions, alone.predictions)
     assert_close(together.press, alone.press)
+
+
+def test_a_column_that_is_flat_in_one_fold_stays_in_the_local_models_of_the_others(one_at_a_time):
+    generator = np.random.default_rng(0)
+    x = generator.normal(size=(40, 4))
+    y = x.sum(axis=1)
+    x[:, 0] = 1 + 1e-6 * generator.normal(size=40)
+    x[:8, 0] += [*generator.normal(0, 0.1, 7), 3]
+    data = x.astype(np.float32), (y + 5 * x[:, 0]).astype(np.float32)
+
+    def fold_errors():
+        folds = np.arange(40) // 8
+        return jaxpls.cross_validate(*data, 4, cv=folds, method=jaxpls.Local(15)).fold_rmse[1:]
+
+    together = fold_errors()
+    one_at_a_time()
+    assert_close(together, fold_errors(), 1e-3)
