@@ -115,7 +115,8 @@ def _hold_out(problem: Problem, bands: Bands, count: int) -> tuple[HeldOut, Rows
     """The held-out predictions, and the rows that they are for."""
 
     def run(folds: Resample) -> HeldOut:
-        return problem.run(summarise_held_out, count, Detail.PREDICTIONS, folds)
+        reweights = not problem.options.method.refits
+        return problem.run(summarise_held_out, count, Detail.PREDICTIONS, folds, None, reweights)
 
     folds, *others = bands.stacks
     if others:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numpy as np
 from jaxtyping import Float
 
 from .arrays import AnyArray, epsilon, namespace, stop_gradient, take_last
@@ -16,6 +17,11 @@ def weighted_median(
     """The median as if each value were repeated by its weight."""
     xp = namespace(values, weight)
     values, weight = xp.asarray(values), xp.asarray(weight)
+    if xp is np and weight.size == values.shape[-1] and weight.any():
+        counted = np.flatnonzero(weight)
+        if np.ptp(weight.take(counted)) == 0:  # A plain sort is several times as fast.
+            ranked = np.sort(values.take(counted, -1))[(None,) * (weight.ndim - values.ndim)]
+            return (ranked[..., (len(counted) - 1) // 2] + ranked[..., len(counted) // 2]) / 2
     order = xp.argsort(stop_gradient(values), axis=-1)
     reached = take_last(stop_gradient(weight), order).cumsum(axis=-1)
     half, slack = reached[..., -1:] / 2, epsilon(reached) * reached.shape[-1] ** 0.5 * 4

@@ -72,8 +72,9 @@ def _fit(route: Route, task: Task, data: Dataset, shared: PyTree, resample: Resa
     if (factor := resample.column_weight) is not None:
         x, factor = scalings[0], factor.astype(data.weight.dtype)
         scalings = x._replace(weight=factor if x.weight is None else x.weight * factor), scalings[1]
-    given = route.training_set(data, shared, resample, scalings)
-    training = task.method.reweighted(given, scalings, task.request.n_components)
+    given = training = route.training_set(data, shared, resample, scalings)
+    if task.request.reweights:
+        training = task.method.reweighted(given, scalings, task.request.n_components)
     components = extract_components(task.method, training, task.request.n_components)
     summary = task.summarise(Fit(task.method, training, components, resample, given, scalings))
 

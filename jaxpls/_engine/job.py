@@ -58,6 +58,8 @@ class Request:
     n_components: int
     detail: Detail
     has_holes: bool = False
+    reweights: bool = True
+    """False spares a method its `reweighted`, if the summary reads only `refitted_path`."""
 
 
 class Task(NamedTuple):

@@ -110,13 +110,14 @@ class Problem:
         detail: Detail,
         resamples: Resample | None = None,
         crossed_with: Resample | None = None,
+        reweights: bool = True,
     ) -> PyTree:
         """Have the engine fit each resample, with one component at the least."""
         method, (counts, *_, input_type) = self.options.method, self.stand_ins or (None, None)
         has_subsets = any(r and r.column_weight is not None for r in (resamples, crossed_with))
         if has_subsets and isinstance(method, Kernel):
             raise ValueError(_NO_COLUMNS)
-        request = Request(max(n_components, 1), detail, self.has_holes)
+        request = Request(max(n_components, 1), detail, self.has_holes, reweights)
         job = Job(
             self.x.values,
             self.y.values,

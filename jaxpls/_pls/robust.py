@@ -97,7 +97,7 @@ class _Sample(NamedTuple):
         xp, (x, y) = namespace(self.shares, counts), (block.values.T for block in self[:2])
         y_original = self.y.in_original_units(self.y.values) + self.y.shift
 
-        def advance(state: tuple) -> tuple:
+        def advance(state: tuple, counts: AnyArray = counts, capacity: int = capacity) -> tuple:
             weights, last_move, step, rounds = state
             fit = self.fit(weights, counts, capacity)
             residuals = y_original - fit.y_mean[..., None, :] - matmul(fit.scores.mT, fit.slopes)
@@ -108,12 +108,23 @@ class _Sample(NamedTuple):
             goes_on = (abs(move).max(axis=-1) * step > _SMALLEST_MOVE) & (rounds < _MOST_ROUNDS)
             return weights + move * step[..., None], move, step * goes_on, rounds + 1
 
+        def advance_unsettled(state: tuple) -> tuple:
+            """NumPy can change its shapes, and so leave out the counts that have settled."""
+            *parts, rounds = state
+            going = np.flatnonzero(parts[2])
+            some = *(part[going] for part in parts), rounds
+            *moved, rounds = advance(some, counts[going], max(int(counts[going].max()), 1))
+            for part, new in zip(parts, moved, strict=True):
+                part[going] = new
+            return *parts, rounds
+
         column_weight = self.scalings[0].weight
         x = x if column_weight is None else x * (column_weight != 0)[:, None]
         start = self._weights_for(x, _RAW_DEGREES_OF_FREEDOM) * self._weights_for(y)
-        start = xp.broadcast_to(start, (*counts.shape, len(start)))
+        start = xp.broadcast_to(start, (*counts.shape, len(start))).copy()
         state = start, 0 * start, xp.ones(counts.shape, start.dtype), 1
-        return repeat_while(xp, lambda state: state[2] > 0, advance, state)[0]
+        step = advance_unsettled if xp is np and counts.ndim else advance
+        return repeat_while(xp, lambda state: state[2] > 0, step, state)[0]
 
     def _weights_for(self, values: Float[AnyArray, "... k n"], most: float = np.inf) -> AnyArray:
         """By each row's distance from the medians, in as many dimensions as vary."""
