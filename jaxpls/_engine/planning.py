@@ -25,6 +25,7 @@ _THREADED_SECONDS, _NEGLIGIBLE_SECONDS = 0.012, 1e-4
 # A single model stays on the data route, the more accurate, unless that takes this much longer.
 _ACCURACY_FACTOR, _ACCURACY_SECONDS = 1.1, 3e-4
 _MOST_TARGETS_AFRESH = 8
+_LONG_SUM = 128
 _SHARED_TO_STATE = 16
 _SMALL_COPY_ELEMENTS, _STACKED_ELEMENTS = 2**16, 2**19
 
@@ -85,7 +86,7 @@ def _on_shared_data(
     kind: type[DataRoute], work: Workload, machine: Machine
 ) -> tuple[_Candidate, Cost]:
     ratio = _refresh_ratio(work, machine)
-    keeps = _keeps(work, ratio)
+    keeps = _keeps(work, machine, ratio)
     cost = costs.on_data(work, machine, sum(keeps[:3]), ratio is not None)
     route = kind(**_common(work, machine), keeps=keeps, refresh_ratio=ratio)
     return _sized(route, cost, work, machine), cost
@@ -100,7 +101,7 @@ def _safe_routes(work: Workload, machine: Machine) -> tuple[_Candidate, *tuple[R
         return shared, replace(route, is_private=True)
 
     ratio = _refresh_ratio(work, machine)
-    keeps, (shared, cost) = _keeps(work, ratio), _on_shared_data(DataRoute, work, machine)
+    keeps, (shared, cost) = _keeps(work, machine, ratio), _on_shared_data(DataRoute, work, machine)
     last = PrivateDataRoute(
         **common, keeps=keeps._replace(weights=True, orthogonal_weights=True), refresh_ratio=ratio
     )
@@ -127,12 +128,12 @@ def _on_products(work: Workload, machine: Machine) -> Iterator[_Candidate]:
         route = AxesRoute(**common, keeps=Keeps(work.reads_vectors), n_training=work.n_training)
         yield _sized(route, costs.on_axes(work, machine), work, machine, most_resamples=1)
     if work.takes_leading_pair and machine.is_cpu and work.p > 2 * work.n:
-        keeps = _keeps(work, None)
+        keeps = _keeps(work, machine, None)
         cost = costs.on_wide(work, machine, 3 * keeps.rotations)
         yield _sized(WideRoute(**common, keeps=keeps), cost, work, machine)
     if work.reorders_y or gram > machine.memory_elements:
         return
-    common["keeps_weights"] = _keeps(work, None).weights or not work.is_autoscaled
+    common["keeps_weights"] = _keeps(work, machine, None).weights or not work.is_autoscaled
     if work.reweights_rows:
         yield _sized(
             OwnCovarianceRoute(**common), costs.on_own_covariance(work, machine), work, machine
@@ -197,7 +198,7 @@ def _refresh_ratio(work: Workload, machine: Machine) -> float | None:
     return 4.0 if needs_every_digit else limits(work.dtype)[0] ** -0.25
 
 
-def _keeps(work: Workload, refresh_ratio: float | None) -> Keeps:
+def _keeps(work: Workload, machine: Machine, refresh_ratio: float | None) -> Keeps:
     vectors = work.detail is not Detail.PREDICTIONS or work.reads_vectors
     has_no_fallback = work.is_traced and not work.is_autoscaled
     in_loop = work.reads_vectors or refresh_ratio is not None
@@ -208,4 +209,18 @@ def _keeps(work: Workload, refresh_ratio: float | None) -> Keeps:
         rotations=vectors,
         loadings=vectors,
         loadings_in_loop=in_loop,
+        n_partial_sums=_n_partial_sums(work, machine),
     )
+
+
+def _n_partial_sums(work: Workload, machine: Machine) -> int:
+    """On a CPU, XLA adds the rows one by one, which doubles a model's error beside BLAS.
+
+    It does better unaided for several targets, unless X is small.
+    """
+    is_xla_cpu = machine.is_cpu and machine.compile_seconds
+    if not is_xla_cpu or work.detail is not Detail.MODEL or work.n < _LONG_SUM:
+        return 1
+    if work.n * work.p <= _SMALL_COPY_ELEMENTS and work.q <= _MOST_TARGETS_AFRESH:
+        return 8
+    return 4 if work.q == 1 else 1  # More would slow the product down.

@@ -70,6 +70,8 @@ class Keeps(NamedTuple):
     """Otherwise they come from one product after it."""
     orthogonal_weights: bool = True
     """It matters in float32 and for extreme units, and needs the weights."""
+    n_partial_sums: int = 1
+    """Y'X is summed in so many runs of rows. Each is shorter than the whole, and rounds less."""
 
 
 _KEEPS_ALL = Keeps()
@@ -279,7 +281,14 @@ class DataTrainingSet(TrainingSet):
         return if_any(is_stale, afresh, updated)
 
     def _afresh(self, y: Float[AnyArray, "... q n"]) -> Remainder:
-        cross = self.x.products_with_each(y * self.x.row_weight[..., None, :])
+        weighted, n_runs = y * self.x.row_weight[..., None, :], self.x.keeps.n_partial_sums
+        if n_runs == 1:
+            cross = self.x.products_with_each(weighted)
+        else:  # With zeros outside each run, they all come from one reading of X.
+            *leading, q, n = weighted.shape
+            is_in = np.arange(n) * n_runs // n == np.arange(n_runs)[:, None, None]
+            runs = (weighted[..., None, :, :] * is_in).reshape(*leading, n_runs * q, n)
+            cross = self.x.products_with_each(runs).reshape(*leading, n_runs, q, -1).sum(axis=-3)
         return Remainder(cross, y, None if self.refresh_ratio is None else _sum_of_squares(cross))
 
 

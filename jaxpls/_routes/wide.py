@@ -130,7 +130,7 @@ class WideTrainingSet(DataTrainingSet):
 def wide_training_set(
     x: DataBlock, products: RowProducts, y: DataBlock, weight: AnyArray
 ) -> WideTrainingSet:
-    keeps = x.keeps._replace(weights=x.keeps.rotations, loadings_in_loop=False)
+    keeps = x.keeps._replace(weights=x.keeps.rotations, loadings_in_loop=False, n_partial_sums=1)
     wide = WideBlock(x.stored, x.columns, x.row_weight, x.n_rows, x.is_centred, keeps)
     wide.products = products
     return WideTrainingSet(wide, y, x.n_rows, weight, None)

@@ -1,6 +1,7 @@
 import itertools
 import sys
 import time
+from statistics import NormalDist
 
 import jax
 import jax.numpy as jnp
@@ -90,10 +91,17 @@ def test_candidates_are_compared_with_the_targets_weighed_alike():
 
 @pytest.mark.slow
 def test_beside_a_robust_method_outliers_are_capped_for_all():
+    def capped(errors):
+        cap = 3 * np.median(abs(errors), axis=-1, keepdims=True) / NormalDist().inv_cdf(0.75)
+        return errors.clip(-cap, cap)
+
     dirty = y + 40 * (np.arange(40) % 13 == 0)
     grid = {"method": [jaxpls.Regression(), jaxpls.Robust()], "feature_weight": WEIGHTS[2:]}
     best = jaxpls.tune(X, dirty, grid, 2, cv=3, outer_cv=2)
-    assert (best.compared_loss[:2] < best.loss[:2]).all()
+    held_out = jaxpls.cross_validate(X, dirty, 2, cv=3, feature_weight=WEIGHTS[2]).predictions
+    deviations = dirty - np.median(dirty)
+    tss = (capped(deviations - capped(deviations).mean()) ** 2).sum()
+    assert_close(best.compared_loss[0], (capped(held_out - dirty) ** 2).sum(axis=1) / tss)
     assert_close(best.compared_loss[2:], best.loss[2:])
     assert isinstance(best.options["method"], jaxpls.Robust)
 
