@@ -21,7 +21,7 @@ def route(request, monkeypatch):
             return planning.plan_routes(work, machine)
         common = {"input_eps": float(np.finfo(work.dtype).eps), "block_elements": 128}
         ratio = planning._refresh_ratio(work, machine)
-        keeps = planning._keeps(work, ratio)
+        keeps = planning._keeps(work, machine, ratio)
         routes = [
             PrivateDataRoute(
                 **common,
@@ -41,7 +41,7 @@ def route(request, monkeypatch):
             else:
                 routes.insert(0, FoldCovarianceRoute(**sums, n_covering=work.n_covering))
         if request.param == "wide" and has_float64 and work.takes_leading_pair:
-            routes.insert(0, WideRoute(**common, keeps=planning._keeps(work, None)))
+            routes.insert(0, WideRoute(**common, keeps=planning._keeps(work, machine, None)))
         first = replace(routes[0], batch_size=5, crossed_batch_size=7)
         return planning.Plan((first, *routes[1:]), 0.0)
 
