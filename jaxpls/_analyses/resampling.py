@@ -22,7 +22,7 @@ from .._backend.arrays import (
 )
 from .._backend.chunks import Pooled, add, join, map_chunks
 from .._backend.progress import map_with_progress
-from .._backend.threads import N_CORES
+from .._backend.threads import N_THREADS
 from .._engine.job import Detail, Fit
 from .._inputs.arguments import active_rows, read_confidence, read_units
 from .._inputs.checks import read_count, require_memory
@@ -296,7 +296,7 @@ def _percentiles(draws: Float[AnyArray, "draws *shape"], shares: list[float]) ->
 
     columns = draws.reshape(n_draws, -1).T
     most = max(_SORTED_AT_ONCE // n_draws, 1) if xp is np else len(columns)
-    ends = map_chunks(of_columns, columns, most, n_threads=N_CORES).kept
+    ends = map_chunks(of_columns, columns, most, n_threads=N_THREADS).kept
     return [end.reshape(draws.shape[1:]) for end in ends]
 
 

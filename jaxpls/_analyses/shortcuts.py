@@ -81,13 +81,14 @@ class IntervalProducts:
         learns = bool(problem.pretreated and problem.pretreated.learning)
         self.x = np.zeros((len(weight) if learns else 1, p + 1, n))
         self.gain, self.terms = np.zeros((2, len(weight), p + 1))
-        self.trusted, scalings = np.zeros(len(weight), bool), _scalings(problem, columns)
+        self.trusted, scalings = True, _scalings(problem, columns)
         for copy, served in enumerate(np.split(np.arange(len(weight)), len(self.x))):
             with np.errstate(all="ignore"):
                 rows = _pretreated(problem, training[copy]).take(columns, axis=1)
                 x = _about_row(rows, int(training[copy].argmax()))
                 found = training_on(x, _about_row(self.y), self.weight[served], scalings).x.columns
-                self.x[copy, columns], self.trusted[served] = x.values.T, found.trusted
+                self.x[copy, columns] = x.values.T
+                self.trusted &= bool(np.all(found.trusted))
                 self.gain[served[:, None], columns] = found.multiplier**2
                 self.terms[served[:, None], columns] = found.term_rms**2
         self.products = np.zeros((len(weight), n, n))
@@ -119,7 +120,7 @@ class IntervalProducts:
             press = np.vecdot(np.where(self.held_weight == 0, 0, errors) ** 2, self.held_weight)
         scores, slopes, mean = (part.swapaxes(0, 1) for part in (scores, fit.slopes, fit.y_mean))
         held_out = HeldOut(scores, slopes, mean, press[..., None], np.ones(press.shape[:2], bool))
-        return held_out, np.asarray(np.all(fit.trusted, axis=0) & self.trusted.all())
+        return held_out, np.asarray(np.all(fit.trusted, axis=0) & self.trusted)
 
     def _move_to(self, mask: Bool[np.ndarray, " p+1"]) -> None:
         columns = np.flatnonzero(mask ^ self.mask)

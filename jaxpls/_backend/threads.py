@@ -18,6 +18,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 N_CORES = host_cores()
+# Each thread holds a batch in memory, and Python's lock keeps more than a few from helping.
+N_THREADS = min(N_CORES, 4)
 
 _is_worker = ContextVar("is_worker", default=False)
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._backend.devices import free_bytes
-from .._backend.threads import N_CORES
+from .._backend.threads import N_CORES, N_THREADS
 from .job import Detail
 
 
@@ -84,10 +84,8 @@ class Machine(NamedTuple):
         return elements / self.elements_per_second + n_calls * self.seconds_per_call
 
 
-# Each thread holds a batch in memory, and Python's lock keeps more than a few from helping.
-_N_THREADS = min(N_CORES, 4)
-NUMPY = Machine(2.2e10 * N_CORES, 6e9, 2e-6, 1.5e6, 4e7, 2**19, _N_THREADS)
-_XLA_CPU = Machine(2e10 * N_CORES, 6e9, 3e-7, 1e6, 4e7, 2**18, _N_THREADS, compile_seconds=1)
+NUMPY = Machine(2.2e10 * N_CORES, 6e9, 2e-6, 1.5e6, 4e7, 2**19, N_THREADS)
+_XLA_CPU = Machine(2e10 * N_CORES, 6e9, 3e-7, 1e6, 4e7, 2**18, N_THREADS, compile_seconds=1)
 LEAST_COMPILE_SECONDS = 1.0
 TRANSFERRED_ELEMENTS_PER_SECOND = 1e9
 

@@ -25,7 +25,7 @@ _THREADED_SECONDS, _NEGLIGIBLE_SECONDS = 0.012, 1e-4
 # A single model stays on the data route, the more accurate, unless that takes this much longer.
 _ACCURACY_FACTOR, _ACCURACY_SECONDS = 1.1, 3e-4
 _MOST_TARGETS_AFRESH = 8
-_LONG_SUM = 128
+_LONG_SUM, _CHEAPLY_SUMMED_ELEMENTS = 128, 2**16
 _SHARED_TO_STATE = 16
 _SMALL_COPY_ELEMENTS, _STACKED_ELEMENTS = 2**16, 2**19
 
@@ -221,6 +221,6 @@ def _n_partial_sums(work: Workload, machine: Machine) -> int:
     is_xla_cpu = machine.is_cpu and machine.compile_seconds
     if not is_xla_cpu or work.detail is not Detail.MODEL or work.n < _LONG_SUM:
         return 1
-    if work.n * work.p <= _SMALL_COPY_ELEMENTS and work.q <= _MOST_TARGETS_AFRESH:
+    if work.n * work.p <= _CHEAPLY_SUMMED_ELEMENTS and work.q <= _MOST_TARGETS_AFRESH:
         return 8
     return 4 if work.q == 1 else 1  # More would slow the product down.

@@ -113,7 +113,8 @@ class Problem:
         reweights: bool = True,
     ) -> PyTree:
         """Have the engine fit each resample, with one component at the least."""
-        method, (counts, *_, input_type) = self.options.method, self.stand_ins or (None, None)
+        method = self.options.method
+        counts, _, _, input_type = self.stand_ins or (None, None, None, None)
         has_subsets = any(r and r.column_weight is not None for r in (resamples, crossed_with))
         if has_subsets and isinstance(method, Kernel):
             raise ValueError(_NO_COLUMNS)

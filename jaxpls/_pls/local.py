@@ -27,7 +27,7 @@ from .._backend.chunks import Pooled, map_chunks, vectorize
 from .._backend.loops import with_row
 from .._backend.medians import SD_PER_MAD, weighted_median
 from .._backend.module import setting
-from .._backend.threads import N_CORES
+from .._backend.threads import N_THREADS
 from .._routes.columns import Scaling
 from .._routes.dataset import Stored
 from .._routes.resample import Rows
@@ -111,7 +111,7 @@ class Local(Method):
             return Pooled(_local_paths(library, near, scaling.center, count))
 
         is_long = len(rows) * min(self.n_neighbors, n) * p > _BATCH_ELEMENTS
-        threads = min(N_CORES, 4) if xp is np and is_long else 1
+        threads = N_THREADS if xp is np and is_long else 1
         n_batches = -(-len(rows) // (max(_BATCH_ELEMENTS // n, 1) * threads)) * threads
         most = -(-len(rows) // n_batches)
         return map_chunks(of_rows, xp.asarray(rows), most, n_threads=threads).kept.swapaxes(0, 1)

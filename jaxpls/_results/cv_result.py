@@ -73,9 +73,8 @@ class CVResult(Reportable, Curves):
 
     @property
     def _notes(self) -> list[str]:
-        return [
-            "Errors count up to three robust deviations, as Robust judges them."
-        ] * self.is_capped
+        note = "Errors count up to three robust deviations, as Robust judges them."
+        return [note] if self.is_capped else []
 
 
 class MomentsCVResult(CVResult):

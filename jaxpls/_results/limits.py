@@ -134,7 +134,7 @@ def student_quantile(degrees_of_freedom: Any, confidence: float) -> Any:
     converges from any start.
     """
     df = np.asarray(degrees_of_freedom, float)[..., None]
-    # Nodes for an integral over the positive numbers (Takahasi and Mori 1974, Publ. RIMS 9).
+    # The double-exponential rule for an integral over the positive numbers.
     steps = np.arange(-4, 4.5, 1 / 16)
     nodes = np.exp(steps - np.exp(-steps)) / np.sqrt(df)
     widths = nodes * (1 + np.exp(-steps)) / 16

@@ -51,7 +51,7 @@ def test_a_fit_does_not_wait_for_the_threads_of_another_call():
     assert_close(coef, expected)
 
 
-def test_each_worker_hasone_blas_thread():
+def test_each_worker_has_one_blas_thread():
     def blas_threads(_):
         return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
