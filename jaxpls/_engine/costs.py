@@ -33,6 +33,8 @@ class Workload(NamedTuple):
     has_holes: bool = False
     is_autoscaled: bool = True
     reads_vectors: bool = False
+    reads_cross: bool = True
+    is_symmetric: bool = False
     is_rotation_invariant: bool = True
     takes_leading_pair: bool = False
     """Whether the method leaves the choice of weights to the route."""
@@ -55,6 +57,11 @@ class Workload(NamedTuple):
     @property
     def n_fits(self) -> int:
         return self.n_resamples * self.n_crossed
+
+    @property
+    def needs_vectors(self) -> bool:
+        """Even the predictions of a symmetric method come with scores that need them."""
+        return self.detail is not Detail.PREDICTIONS or self.reads_vectors or self.is_symmetric
 
 
 class Machine(NamedTuple):
@@ -125,11 +132,13 @@ _PASSES_TO_DESCRIBE = 40  # Over each column's moments, to centre and scale it.
 def on_data(work: Workload, machine: Machine, n_vectors: int, updates_cross: bool) -> Cost:
     """`n_vectors` is how many of the weights, loadings and rotations are kept."""
     n, p, q, a = work[:4]
-    per_component = (3 * a + 8 * q + 12) * n + (a * n_vectors + 8 * q + 8) * p
+    per_component = (3 * a + 8 * q + 12) * n + (a * n_vectors + 8 * q * work.reads_cross + 8) * p
     each = machine.stream(a * per_component + _PASSES_TO_DESCRIBE * p)
     each += a * q * p * (min(q, p) + n_vectors * a / 2) / machine.multiply_adds_per_second
     state = (2 * a + 3 * q + 4) * n + (a * n_vectors + 3 * q + 8) * p + _summary_state(work)
-    n_products = 2 + (2 * a + 2 * q if updates_cross else a * (1 + q) + a * (n_vectors > 1) / 4)
+    n_crosses = a if work.reads_cross else 1
+    afresh = a + n_crosses * q + a * (n_vectors > 1) / 4
+    n_products = 2 + (2 * a + 2 * q if updates_cross else afresh)
     return Cost(machine.stream(8 * n * p), each, state, (n, p), n_products)
 
 

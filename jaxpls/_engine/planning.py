@@ -110,7 +110,8 @@ def _safe_routes(work: Workload, machine: Machine) -> tuple[_Candidate, *tuple[R
     # A trace compiles every route of the plan, so it does best with one that needs no fallback.
     if work.is_traced and work.has_safe_anchors:
         return (shared._replace(route=replace(shared.route, stands_alone=True)),)
-    if (work.is_traced and is_cheap) or (work.n_fits == 1 and (work.is_traced or is_cheap)):
+    shares_little = work.n_fits == 1 or work.calls_lapack
+    if (is_cheap or shares_little) if work.is_traced else (is_cheap and work.n_fits == 1):
         return (private,)
     return shared, last if work.is_traced else private.route
 
@@ -125,7 +126,7 @@ def _on_products(work: Workload, machine: Machine) -> Iterator[_Candidate]:
     fits_axes = machine.is_cpu and min(work.n, work.p) ** 2 < machine.memory_elements
     turns_freely = work.is_rotation_invariant and work.detail is Detail.PREDICTIONS
     if work.crosses_only_orders and fits_axes and turns_freely:
-        route = AxesRoute(**common, keeps=Keeps(work.reads_vectors), n_training=work.n_training)
+        route = AxesRoute(**common, keeps=Keeps(work.needs_vectors), n_training=work.n_training)
         yield _sized(route, costs.on_axes(work, machine), work, machine, most_resamples=1)
     if work.takes_leading_pair and machine.is_cpu and work.p > 2 * work.n:
         keeps = _keeps(work, machine, None)
@@ -189,17 +190,18 @@ def _needs_every_digit(work: Workload) -> bool:
 def _refresh_ratio(work: Workload, machine: Machine) -> float | None:
     """Y'X afresh costs q products, and an update costs one, for the loadings."""
     needs_every_digit = _needs_every_digit(work)
-    needs_loadings = work.detail is not Detail.PREDICTIONS or work.reads_vectors
+    if not work.reads_cross:
+        return None
     # On a GPU a few products cost what one does, and a branch makes it wait for the host.
     if work.q <= _MOST_TARGETS_AFRESH and (work.detail is Detail.MODEL or not machine.is_cpu):
         return None
-    if work.q == 1 and (needs_every_digit or not needs_loadings):
+    if work.q == 1 and (needs_every_digit or not work.needs_vectors):
         return None
     return 4.0 if needs_every_digit else limits(work.dtype)[0] ** -0.25
 
 
 def _keeps(work: Workload, machine: Machine, refresh_ratio: float | None) -> Keeps:
-    vectors = work.detail is not Detail.PREDICTIONS or work.reads_vectors
+    vectors = work.needs_vectors
     has_no_fallback = work.is_traced and not work.is_autoscaled
     in_loop = work.reads_vectors or refresh_ratio is not None
     orthogonal = _needs_every_digit(work) or has_no_fallback or (vectors and not work.is_autoscaled)
@@ -209,6 +211,7 @@ def _keeps(work: Workload, machine: Machine, refresh_ratio: float | None) -> Kee
         rotations=vectors,
         loadings=vectors,
         loadings_in_loop=in_loop,
+        cross=work.reads_cross,
         n_partial_sums=_n_partial_sums(work, machine),
     )
 

@@ -32,7 +32,9 @@ def describe(
         n_training=n,
         has_holes=request.has_holes,
         is_autoscaled=x_scaling.power is True and x_scaling.weight is None,
-        reads_vectors=method.reads_vectors or method.symmetric,
+        reads_vectors=method.reads_vectors,
+        reads_cross=method.reads_cross,
+        is_symmetric=method.symmetric,
         is_rotation_invariant=method.is_rotation_invariant,
         takes_leading_pair=type(method).choose is Method.choose
         and type(method).start is Method.start,

@@ -52,6 +52,7 @@ class CCA(Method):
     skips_missing: ClassVar[bool] = False
     runs_on_numpy: ClassVar[bool] = True
     is_rotation_invariant: ClassVar[bool] = False  # The ridge depends on the column count.
+    reads_cross: ClassVar[bool] = False
     calls_lapack: ClassVar[bool] = True
 
     def objection(self, n: int, p: int, q: int, n_components: int) -> str | None:

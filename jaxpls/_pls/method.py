@@ -70,14 +70,20 @@ def known_value(setting: ArrayLike) -> np.ndarray | None:
 
 
 # What holds for a `choose` of which nothing is known.
-_UNDECLARED = {"runs_on_numpy": False, "is_rotation_invariant": False, "reads_vectors": True}
+_UNDECLARED = {
+    "runs_on_numpy": False,
+    "is_rotation_invariant": False,
+    "reads_vectors": True,
+    "reads_cross": True,
+}
 
 
 class Method(eqx.Module):
     """A member of the PLS family.
 
     A subclass that overrides `choose` or `start` does not inherit `runs_on_numpy`,
-    `is_rotation_invariant` or `reads_vectors`. It gets the safe values, unless it declares others.
+    `is_rotation_invariant`, `reads_vectors` or `reads_cross`. It gets the safe values, unless it
+    declares others.
     """
 
     # Equinox would make each bound method a pytree, at a cost that shows in small fits.
@@ -94,6 +100,8 @@ class Method(eqx.Module):
     """Whether its predictions stay the same when unscaled X is written in another basis."""
     reads_vectors: ClassVar[bool] = False
     """Whether `choose` reads the earlier components' weights, loadings or rotations."""
+    reads_cross: ClassVar[bool] = True
+    """Whether `choose` reads the deflated Y'X. If not, it may be left as `start` saw it."""
     iterates: ClassVar[bool] = False
     """Whether `choose` iterates when there are several targets. It guides only the batch size."""
     calls_lapack: ClassVar[bool] = False

@@ -14,15 +14,17 @@ from .._backend.arrays import (
     finite_or_zero,
     matmul,
     namespace,
+    row_products,
     stop_gradient,
     vecdot,
     vecmat,
 )
+from .._backend.linalg import cholesky
 from .._backend.loops import Index
 from .._routes.training_set import Remainder, TrainingSet, leading_pair
 from .method import Direction, Method, Side, State, scores_of_weights
 
-_FEWEST_FOR_LAPACK = 4
+_FEWEST_FOR_LAPACK, _FEWEST_TO_SHORTEN = 4, 2**12
 
 
 class SingularPairs(NamedTuple):
@@ -65,13 +67,31 @@ def singular_pairs(matrix: Float[AnyArray, "... q p"], count: int) -> SingularPa
     q, p = matrix.shape[-2:]
     if namespace(matrix) is not np or not _FEWEST_FOR_LAPACK <= count <= min(q, p):
         return SingularPairs.of(matrix)
-    # LAPACK is the faster on a tall matrix.
-    tall = finite_or_zero(matrix.mT if p > q else matrix)
-    left, values, right = np.linalg.svd(tall, full_matrices=False)
-    y, x = (right.mT, left.mT) if p > q else (left, right)
+    short = finite_or_zero(matrix if p > q else matrix.mT)
+    left = _left_singular(short)[..., :count]
+    right = matmul(left.mT, short)
+    values = np.sqrt(vecdot(right, right))
     # Deflation keeps more digits of pairs that are far smaller than the first.
-    is_even = values[..., count - 1] > epsilon(values) ** (1 / 3) * values[..., 0]
-    return Decomposed(y, values, x) if is_even.all() else SingularPairs.of(matrix)
+    if not (values[..., -1] > epsilon(values) ** (1 / 3) * values[..., 0]).all():
+        return SingularPairs.of(matrix)
+    right /= values[..., None]
+    return Decomposed(left, values, right) if p > q else Decomposed(right.mT, values, left.mT)
+
+
+def _left_singular(short: Float[np.ndarray, "... k m"]) -> Float[np.ndarray, "... k k"]:
+    """LAPACK is slow on long rows, so it gets a k x k root of their products.
+
+    The rows are first made nearly orthogonal, as the products of such rows lose no digits.
+    """
+    (k, m), eps = short.shape[-2:], epsilon(short)
+    if k * m < _FEWEST_TO_SHORTEN or m < 3 * k:
+        return np.linalg.svd(short, full_matrices=False)[0]
+    rough = np.linalg.eigh(row_products(short))[1][..., ::-1]
+    products = row_products(rough.mT @ short)
+    # Rows past the rank are rounding, and may depend on the others.
+    nudge = k * eps * (np.linalg.diagonal(products) + eps**2 * products[..., :1, 0])
+    root = cholesky(products + nudge[..., None] * np.eye(k, dtype=short.dtype))
+    return rough @ np.linalg.svd(root)[0] if np.isfinite(root).all() else 0 * rough
 
 
 class SVD(Method):
@@ -84,6 +104,8 @@ class SVD(Method):
     skips_missing: ClassVar[bool] = False
     runs_on_numpy: ClassVar[bool] = True
     is_rotation_invariant: ClassVar[bool] = True
+    reads_vectors: ClassVar[bool] = False
+    reads_cross: ClassVar[bool] = False
 
     def start(self, training: TrainingSet, remainder: Remainder, capacity: int) -> PyTree:
         return singular_pairs(remainder.cross, capacity)

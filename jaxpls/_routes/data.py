@@ -70,6 +70,8 @@ class Keeps(NamedTuple):
     """Otherwise they come from one product after it."""
     orthogonal_weights: bool = True
     """It matters in float32 and for extreme units, and needs the weights."""
+    cross: bool = True
+    """Whether Y'X follows the deflation."""
     n_partial_sums: int = 1
     """Y'X is summed in so many runs of rows. Each is shorter than the whole, and rounds less."""
 
@@ -265,6 +267,8 @@ class DataTrainingSet(TrainingSet):
         deflate_cross: Callable[[AnyArray], AnyArray],
     ) -> Remainder:
         residual = kernels.deflate(remainder.y, y.loadings, y.scores)
+        if not self.x.keeps.cross:
+            return remainder._replace(y=residual)
 
         def afresh() -> Remainder:
             # Regressing on all scores again removes rounding, and in mode A deflates X.
