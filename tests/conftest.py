@@ -35,7 +35,7 @@ def route(request, monkeypatch):
         if "covariance" in request.param and has_float64 and not work.reorders_y:
             sums = {**common, "keeps_weights": keeps.weights or not work.is_autoscaled}
             if work.reweights_rows:
-                routes.insert(0, OwnCovarianceRoute(**sums))
+                routes.insert(0, OwnCovarianceRoute(**sums, shares_pairs="fold" in request.param))
             elif request.param == "covariance" or work.n_left_out == 0:
                 routes.insert(0, CovarianceRoute(**sums))
             else:

@@ -198,6 +198,13 @@ def on_own_covariance(work: Workload, machine: Machine) -> Cost:
     return cost._replace(each=each, state=cost.state + 3 * work.n + rows * work.p)
 
 
+def on_shared_pairs(work: Workload, machine: Machine) -> Cost:
+    """The products of all pairs of columns are made afresh for each batch."""
+    cost, n_pairs = _with_own_gram(work, machine), (work.p + work.q + 2) ** 2 // 2
+    each = cost.each + machine.stream(_PASSES_TO_WEIGHT * work.n)
+    return Cost(0, each, cost.state + 3 * work.n + 2 * n_pairs, (work.n, n_pairs), 1)
+
+
 def on_axes(work: Workload, machine: Machine) -> Cost:
     n, p, q, a = work[:4]
     rank = min(work.n_training, p)
@@ -208,7 +215,7 @@ def on_axes(work: Workload, machine: Machine) -> Cost:
     return Cost(once, each, loop.state + 4 * n * q, (n, rank), q + a * work.n_held / n)
 
 
-_CALLS_TO_SUM = 60
+_CALLS_TO_SUM, _PASSES_TO_WEIGHT = 60, 8
 _SUMMARISED_ROWS = 256  # Summaries take held-out rows in blocks.
 
 

@@ -27,6 +27,7 @@ _ACCURACY_FACTOR, _ACCURACY_SECONDS = 1.1, 3e-4
 _MOST_TARGETS_AFRESH = 8
 _LONG_SUM, _CHEAPLY_SUMMED_ELEMENTS = 128, 2**16
 _SHARED_TO_STATE = 16
+_FEWEST_TO_SHARE_PAIRS, _MOST_COLUMNS_TO_PAIR = 32, 128
 _SMALL_COPY_ELEMENTS, _STACKED_ELEMENTS = 2**16, 2**19
 
 
@@ -136,9 +137,12 @@ def _on_products(work: Workload, machine: Machine) -> Iterator[_Candidate]:
         return
     common["keeps_weights"] = _keeps(work, machine, None).weights or not work.is_autoscaled
     if work.reweights_rows:
-        yield _sized(
-            OwnCovarianceRoute(**common), costs.on_own_covariance(work, machine), work, machine
-        )
+        cost = costs.on_own_covariance(work, machine)
+        yield _sized(OwnCovarianceRoute(**common), cost, work, machine)
+        is_narrow = work.p + work.q <= _MOST_COLUMNS_TO_PAIR
+        if is_narrow and work.n_fits >= _FEWEST_TO_SHARE_PAIRS and not work.has_split_rows:
+            route = OwnCovarianceRoute(**common, shares_pairs=True)
+            yield _sized(route, costs.on_shared_pairs(work, machine), work, machine)
         return
     if not (work.has_split_rows and work.n_left_out == work.n):
         yield _sized(CovarianceRoute(**common), costs.on_covariance(work, machine), work, machine)

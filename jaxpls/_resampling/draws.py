@@ -11,6 +11,7 @@ from jaxtyping import Bool, Int
 from .._backend.chunks import even_size
 
 _MOST_NUMBERS = 2**24
+_ENOUGH_TO_DIFFER = 16  # Nearly every draw shows two kinds among so many of its units.
 
 
 def chunk_sizes(n_draws: int, numbers_per_draw: int) -> list[int]:
@@ -41,7 +42,10 @@ def bootstrap_counts(
     pending = np.arange(n_draws)
     while len(pending):  # A draw of one row or one class cannot be fitted, so it is made again.
         drawn = generator.integers(n_units, size=(len(pending), n_units))
-        has_one_kind = lowest[drawn].min(axis=1) == highest[drawn].max(axis=1)
+        has_one_kind = np.ones(len(pending), bool)
+        for some in drawn[:, :_ENOUGH_TO_DIFFER], drawn:
+            some = some[has_one_kind]
+            has_one_kind[has_one_kind] = lowest[some].min(axis=1) == highest[some].max(axis=1)
         drawn += n_units * np.arange(len(pending))[:, None]
         times[pending] = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
         pending = pending[has_one_kind]

@@ -33,7 +33,7 @@ from .._backend.chunks import Pooled, map_chunks, vectorize
 from .._backend.loops import Index, rows_before
 from .columns import ColumnMoments, Scaling, describe_columns
 from .dataset import Dataset, Stored, shifted
-from .products import sum_products
+from .products import sum_products, sum_shared_products
 from .resample import Resample, Rows
 from .training_set import (
     Block,
@@ -253,6 +253,9 @@ class FoldCovarianceRoute(CovarianceRoute):
 class OwnCovarianceRoute(CovarianceRoute):
     """For tall data and resamples that reweight every row: each sums its own products."""
 
+    shares_pairs: bool = False
+    """Whether a batch weights one table of products. That pays with few columns."""
+
     def share(self, data: Dataset, resamples: Resample | Absent) -> PyTree:
         return _Shared(data.typical_rows(), None)
 
@@ -260,5 +263,8 @@ class OwnCovarianceRoute(CovarianceRoute):
         self, data: Dataset, shared: PyTree, resample: Resample, scalings: tuple[Scaling, Scaling]
     ) -> TrainingSet:
         weight = resample.for_training(resample.weights(data.weight))
-        sums = sum_products(self, data, shared.shifts, weight)
+        if self.shares_pairs:
+            sums = sum_shared_products(data, shared.shifts, weight)
+        else:
+            sums = sum_products(self, data, shared.shifts, weight)
         return self._assemble(data, shared, resample, scalings, sums, None)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import numpy as np
 from jaxtyping import Float
 
-from .._backend.arrays import AnyArray, Flag, choose, take_rows
+from .._backend.arrays import AnyArray, Flag, choose, take_rows, vecmat
 from .._backend.chunks import Pooled, map_chunks
 from .._backend.linalg import weighted_gram, with_ones
 from .dataset import Dataset
 from .resample import Rows
 from .training_set import Route
+
+_CACHED_PAIRS, _FEWEST_ROWS = 2**16, 128
 
 
 def sum_products(
@@ -40,3 +43,23 @@ def sum_products(
         most = -(-len(weight) // n_blocks)
     items = weight.T, *source
     return map_chunks(of_chunk, items, most, n_threads=route.n_threads).summed
+
+
+def sum_shared_products(
+    data: Dataset, shifts: tuple[AnyArray, AnyArray], weight: Float[AnyArray, "... n"]
+) -> Float[AnyArray, "... k k"]:
+    """For many weightings of all rows: each pair of columns is multiplied once for them all."""
+    width = 1 + data.x.shape[1] + data.y.shape[1]
+    first, second = np.triu_indices(width)
+
+    def of_chunk(chunk: tuple, is_new: Flag) -> Pooled:
+        weight, *blocks = chunk
+        columns = with_ones(tuple(blocks), shifts).T.copy()
+        pairs = take_rows(columns, first)
+        pairs *= take_rows(columns, second)
+        return Pooled(None, vecmat(choose(is_new, weight.T, 0), pairs.T))
+
+    most = max(_CACHED_PAIRS // len(first), _FEWEST_ROWS)
+    places = np.empty((width, width), np.int32)
+    places[first, second] = places[second, first] = np.arange(len(first))
+    return map_chunks(of_chunk, (weight.T, *data[:2]), most).summed.take(places, -1)
