@@ -29,7 +29,7 @@ from .held_out import held_weights, last_errors, paired_scores
 
 StatisticName: TypeAlias = Literal["q2", "class_error", "balanced_error", "singular_values"]
 
-_MOST_CELLS = 2**22
+_MOST_CELLS = 2**19
 
 
 @dataclass(frozen=True)
@@ -108,13 +108,13 @@ def correlation_with_orders(
     y = xp.where(is_counted, y - mean[None], 0)
     y = safe_divide(y, abs(y).max(axis=0, keepdims=True))  # Keeps the squares in range.
     y = safe_divide(y, safe_sqrt((y * y).sum(axis=0, keepdims=True)))
-    n_rows = (weight > 0).sum(dtype=y.dtype)
+    targets, n_rows = y.T.copy(), (weight > 0).sum(dtype=y.dtype)
 
     def of_orders(orders: Int[AnyArray, "m n"], _: Flag) -> Pooled:
         # Where groups of different sizes have traded, the mean and the variance have changed.
-        shuffled = y.T[:, orders]
-        squares = (shuffled * shuffled).sum(axis=-1) - shuffled.sum(axis=-1) ** 2 / n_rows
-        products = matvec(shuffled, y.T).sum(axis=0)
+        shuffled = targets.take(orders, -1)
+        squares = vecdot(shuffled, shuffled) - shuffled.sum(axis=-1) ** 2 / n_rows
+        products = matvec(shuffled, targets).sum(axis=0)
         return Pooled(safe_divide(products, safe_sqrt(squares.sum(axis=0) * (y * y).sum())))
 
     return map_chunks(of_orders, xp.asarray(orders), max(_MOST_CELLS // y.size, 1)).kept
