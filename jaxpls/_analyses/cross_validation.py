@@ -18,8 +18,6 @@ from .._inputs.options import Options
 from .._inputs.problem import Problem, read_problem
 from .._inputs.schemes import read_bands
 from .._inputs.tables import Names
-from .._pls.kernel import Kernel
-from .._pls.robust import Robust
 from .._resampling.bands import Bands, as_bands
 from .._resampling.masks import as_masks
 from .._results.capped import with_capped_errors
@@ -85,7 +83,7 @@ def cross_validate_problem(
     with problem.mode.computing():
         held_out, (held, is_held) = _hold_out(problem, bands, count)
         warn_unless_converged(held_out.converged)
-        if is_capped := isinstance(problem.options.method, Robust):
+        if problem.options.method.is_robust:
             y, weight = problem.y.values, problem.sample_weight
             held_out = with_capped_errors(held_out, Rows(held, is_held), y, weight)
         rows = np.indices((bands.n_folds, n))[1] if held is None else held
@@ -98,7 +96,7 @@ def cross_validate_problem(
             y_is_vector=problem.y_is_vector,
             names=Names(problem.x.columns, problem.y.columns),
             held_in_order=held is None,
-            is_capped=is_capped,
+            is_capped=problem.options.method.is_robust,
             r2x=_held_out_r2x(problem, bands, count) if with_r2x else None,
         )
 
@@ -129,7 +127,7 @@ def _hold_out(problem: Problem, bands: Bands, count: int) -> tuple[HeldOut, Rows
 
 def _held_out_r2x(problem: Problem, bands: Bands, count: int) -> Float[AnyArray, " counts"]:
     """The share of held-out, preprocessed X that 0, 1, 2, ... components describe."""
-    if isinstance(problem.options.method, Kernel):
+    if not problem.options.method.describes_x:
         raise ValueError(no_meaning(problem.options.method, "r2x"))
     each = (problem.run(summarise_x_press, count, Detail.VECTORS, s) for s in bands.stacks)
     press = reduce(add, (part.sum(axis=0) for part in each))

@@ -10,8 +10,6 @@ from .._inputs.checks import read_count
 from .._inputs.options import Options
 from .._inputs.placement import Mode
 from .._inputs.schemes import read_random_state
-from .._pls.kernel import Kernel
-from .._pls.robust import Robust
 from .._resampling.draws import as_generator
 from .._results.rules import RuleName
 from .._results.search_result import FeatureSelection
@@ -53,7 +51,7 @@ def select_features(
         )
     study = searched = read_study("select_features", X, Y, options, balanced)
     study.require_rule(rule)
-    if isinstance(study.problem.options.method, Kernel):
+    if not study.problem.options.method.describes_x:
         raise ValueError(
             "A Kernel model has similarities in place of columns, so a selector cannot choose for "
             'it. Compare subsets with tune and {"feature_weight": masks}.'
@@ -80,7 +78,7 @@ def select_features(
     if layout.inner:
         masks = map_with_progress(choose, layout.inner)
         winners = (searched.with_weight(each) for each in masks)
-        is_capped = isinstance(study.problem.options.method, Robust)
+        is_capped = study.problem.options.method.is_robust
         nested = validate(searched, layout, winners, rule, random_state, is_capped)
         nested = jax.tree.map(keep, nested)
         frequency = keep(np.mean(masks, axis=0, dtype=study.problem.dtype))

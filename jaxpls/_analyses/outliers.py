@@ -9,7 +9,6 @@ from .._inputs.arguments import read_units
 from .._inputs.classes import read_targets
 from .._inputs.options import Options
 from .._inputs.placement import Mode
-from .._pls.kernel import Kernel
 from .._results.outliers import Outliers
 from .distances import measure, measure_training_rows, read_testing_folds
 from .screening import LEAST_UNITS, count_units, screen, verdict_without
@@ -44,7 +43,7 @@ def find_outliers(
     problem, task = read_targets(X, Y, options)
     if problem.mode is Mode.TRACED or is_traced(random_state):
         raise TypeError("find_outliers refits until its list settles, so it cannot be traced.")
-    if isinstance(problem.options.method, Kernel):
+    if not problem.options.method.describes_x:
         raise ValueError(
             "A Kernel model sees a row only through its similarities, which hardly show a spike. "
             "Leave method out, or use Local(...) if Y bends."

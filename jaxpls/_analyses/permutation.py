@@ -21,7 +21,6 @@ from .._inputs.coding import indicators
 from .._inputs.options import Options
 from .._inputs.problem import Problem, read_problem
 from .._inputs.schemes import read_bands, read_random_state
-from .._pls.robust import Robust
 from .._resampling.bands import Bands, as_bands
 from .._resampling.draws import as_generator, chunk_sizes
 from .._resampling.folds import resubstitution
@@ -185,7 +184,7 @@ def _measure(
         weight = problem.sample_weight
         shuffled = shuffled._replace(row_weight=namespace(weight, orders).take(weight, orders))
         problem = replace(problem, sample_weight=np.ones(problem.shape[0], problem.dtype))
-    is_capped = measure is STATISTICS["q2"] and isinstance(problem.options.method, Robust)
+    is_capped = measure is STATISTICS["q2"] and problem.options.method.is_robust
     summarise, terms = held_errors if is_capped else measure, []
     for stack in as_bands(folds).stacks:
         converged, found = problem.run(summarise, count, Detail.PREDICTIONS, stack, shuffled)

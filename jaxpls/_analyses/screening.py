@@ -19,7 +19,6 @@ from .._backend.loops import Index, for_each
 from .._backend.medians import SD_PER_MAD
 from .._inputs.arguments import active_rows
 from .._inputs.problem import Problem
-from .._pls.robust import Robust
 from .._resampling.folds import folds_from_labels, resubstitution
 from .._results.limits import student_approximation
 from .._routes.resample import Resample
@@ -130,7 +129,7 @@ def gross_outliers(
     if classes is not None:  # A rare class may lie far from the others.
         is_gross = is_gross & ~_is_typical_of_class(is_gross, classes)
     # A robust model does not describe the far rows, so its limits must not make room for them.
-    most = 0.5 if isinstance(problem.options.method, Robust) else _MOST_GROSS_SHARE
+    most = 0.5 if problem.options.method.is_robust else _MOST_GROSS_SHARE
     # The margin is for the rounding of the weights.
     return is_gross & (xp.where(is_gross, weight, 0).sum() < 1.001 * most * weight.sum())
 

@@ -65,7 +65,7 @@ def select(
     if isinstance(chosen, int):
         model = fit_problem(problem, chosen)
     else:
-        model = fit_problem(problem, result.max_components).truncate(chosen)
+        model = fit_problem(problem, result.max_components, chosen)
     could_try_more = result.max_components < most_components(problem, folds)
     return Selection(chosen, model, result, rule, could_try_more)
 

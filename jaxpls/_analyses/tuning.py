@@ -13,8 +13,6 @@ from .._inputs.checks import read_count
 from .._inputs.grid import Grid, read_grid
 from .._inputs.options import Options
 from .._inputs.problem import Problem
-from .._pls.kernel import Kernel
-from .._pls.robust import Robust
 from .._pls.sparse import Sparse
 from .._results.rules import RuleName, first_lowest
 from .._results.search_result import Tuning
@@ -71,7 +69,7 @@ def tune(
     count = _read_max_components(candidates, read, first, max_components, folds)
     layout = lay_out(first, Scheme(cv, n_repeats, outer_cv, groups, random_state), folds, count)
     methods = candidates.values.get("method", [options.get("method")])
-    is_capped = any(isinstance(method, Robust) for method in methods)
+    is_capped = any(getattr(method, "is_robust", False) for method in methods)
     tables = loss_tables(candidates, read, [layout.whole, *layout.inner], is_capped)
     # Ties go to the fewer components, and then to the earlier candidate.
     best, *winners = (
@@ -114,7 +112,7 @@ def _columns_used(problem: Problem, count: int, by_raw: bool) -> Bool[np.ndarray
     method, used = problem.options.method, problem.columns_in_use
     if isinstance(method, Sparse):
         used = np.count_nonzero(np.asarray(fit_problem(problem, count).x_weights), axis=1) > 0
-    if problem.pretreated is None or not (by_raw or isinstance(method, Kernel)):
+    if problem.pretreated is None or (method.describes_x and not by_raw):
         return used
     if (sources := problem.pretreated.chain.sources) is None:
         return None

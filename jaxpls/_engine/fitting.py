@@ -68,14 +68,14 @@ def pool(outcome: Outcome, is_counted: Flag) -> Pooled:
 
 
 def _fit(route: Route, task: Task, data: Dataset, shared: PyTree, resample: Resample) -> Outcome:
-    scalings = task.scalings
+    scalings, count = task.scalings, task.request.n_components
     if (factor := resample.column_weight) is not None:
         x, factor = scalings[0], factor.astype(data.weight.dtype)
         scalings = x._replace(weight=factor if x.weight is None else x.weight * factor), scalings[1]
     given = training = route.training_set(data, shared, resample, scalings)
     if task.request.reweights:
-        training = task.method.reweighted(given, scalings, task.request.n_components)
-    components = extract_components(task.method, training, task.request.n_components)
+        training = task.method.reweighted(given, scalings, count, task.n_kept)
+    components = extract_components(task.method, training, count)
     summary = task.summarise(Fit(task.method, training, components, resample, given, scalings))
 
     # Bad input must give NaN, but the guards against rounding would turn it into zeros.

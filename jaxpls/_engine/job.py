@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal, NamedTuple, TypeAlias
 
-from jaxtyping import Float, PyTree, Real
+from jaxtyping import Float, Int, PyTree, Real
 
 from .._backend.arrays import AnyArray
 from .._pls.guards import Components
@@ -70,6 +70,8 @@ class Task(NamedTuple):
     scalings: tuple[Scaling, Scaling]
     summarise: Summarise
     """Reduces a fit to what is kept. It may return a `Pooled`, and may be a pytree of arrays."""
+    n_kept: Int[AnyArray, ""] | None = None
+    """A traced count that the fit will be cut to, if any."""
 
 
 class Job(NamedTuple):

@@ -6,7 +6,6 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from .._backend.arrays import is_traced, known_or_ones, limits
-from .._pls.local import Local
 from .._pls.method import Method
 from .._routes.resample import Resample, Rows, n_covering
 from .costs import Workload
@@ -19,7 +18,8 @@ def describe(
     job: Job, traced: bool, has_split_rows: bool
 ) -> tuple[Workload, Int[np.ndarray, " 3"]]:
     """The workload, and the three rows whose median serves as a typical one."""
-    (n, p), q, (request, method, (x_scaling, _), _) = job.x.shape, job.y.shape[1], job.task
+    (n, p), q = job.x.shape, job.y.shape[1]
+    request, method, x_scaling = job.task.request, job.task.method, job.task.scalings[0]
     weighted = np.flatnonzero(known_or_ones(job.weight))
     anchors = weighted[[0, len(weighted) // 2, -1]]
     work = Workload(
@@ -42,7 +42,7 @@ def describe(
         calls_lapack=method.calls_lapack,
         needs_rows=method.needs_rows,
         refits=method.refits,
-        refits_together=isinstance(method, Local) and _changes_only_rows(job),
+        refits_together=method.refits_together and _changes_only_rows(job),
         input_type=job.input_type,
         is_traced=traced,
         has_split_rows=has_split_rows,

@@ -111,19 +111,20 @@ class Problem:
         resamples: Resample | None = None,
         crossed_with: Resample | None = None,
         reweights: bool = True,
+        n_kept: Int[AnyArray, ""] | None = None,
     ) -> PyTree:
         """Have the engine fit each resample, with one component at the least."""
         method = self.options.method
         counts, _, _, input_type = self.stand_ins or (None, None, None, None)
         has_subsets = any(r and r.column_weight is not None for r in (resamples, crossed_with))
-        if has_subsets and isinstance(method, Kernel):
+        if has_subsets and not method.describes_x:
             raise ValueError(_NO_COLUMNS)
         request = Request(max(n_components, 1), detail, self.has_holes, reweights)
         job = Job(
             self.x.values,
             self.y.values,
             self.sample_weight,
-            Task(request, method, self.scalings, summarise),
+            Task(request, method, self.scalings, summarise, n_kept),
             resamples,
             crossed_with,
             counts,
@@ -185,7 +186,7 @@ class Problem:
 
     def with_columns(self, numbers: Int[np.ndarray, " k"]) -> Self:
         """The problem on some columns of `x`. Its models still take whole, raw rows."""
-        if isinstance(self.options.method, Kernel):
+        if not self.options.method.describes_x:
             raise ValueError(_NO_COLUMNS)
         done = self.pretreated or pretreat(self.x, (), self.sample_weight)
         done = done.then(changed(_KEEP, columns=tuple(numbers.tolist())))

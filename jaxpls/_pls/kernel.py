@@ -29,6 +29,7 @@ class Kernel(Method):
     coef0: ArrayLike = 1.0
 
     is_linear: ClassVar[bool] = False
+    describes_x: ClassVar[bool] = False
     needs_rows: ClassVar[bool] = True
     skips_missing: ClassVar[bool] = False
     runs_on_numpy: ClassVar[bool] = True

@@ -65,6 +65,7 @@ class Local(Method):
     is_linear: ClassVar[bool] = False
     needs_rows: ClassVar[bool] = True
     refits: ClassVar[bool] = True
+    refits_together: ClassVar[bool] = True
     skips_missing: ClassVar[bool] = False
 
     def __check_init__(self) -> None:

@@ -108,10 +108,16 @@ class Method(eqx.Module):
     """If so, JAX fits one resample at a time on a CPU, where batched calls can deadlock."""
     is_linear: ClassVar[bool] = True
     """Whether its predictions are X times coefficients."""
+    describes_x: ClassVar[bool] = True
+    """Whether its vectors have an entry for each column of X."""
+    is_robust: ClassVar[bool] = False
+    """Whether it sets gross rows aside. Its errors then count only up to a cap."""
     needs_rows: ClassVar[bool] = False
     """Whether it reads single rows, for which sums of products cannot stand in."""
     refits: ClassVar[bool] = False
     """Whether `held_out_path` gives its predictions. It then gets one resample at a time."""
+    refits_together: ClassVar[bool] = False
+    """Whether `held_out_path` also takes several folds at once on NumPy."""
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
@@ -133,9 +139,13 @@ class Method(eqx.Module):
         return self
 
     def reweighted(
-        self, training: TrainingSet, scalings: tuple[Scaling, Scaling], count: int
+        self,
+        training: TrainingSet,
+        scalings: tuple[Scaling, Scaling],
+        count: int,
+        n_kept: Index | None,
     ) -> TrainingSet:
-        """The training set that `count` components are to be fitted on."""
+        """The training set to fit `count` components on, of which a trace may keep `n_kept`."""
         return training
 
     def held_out_path(

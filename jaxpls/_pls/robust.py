@@ -19,7 +19,7 @@ from .._backend.arrays import (
     vecdot,
 )
 from .._backend.chunks import vectorize
-from .._backend.loops import repeat_while
+from .._backend.loops import Index, repeat_while
 from .._backend.medians import weighted_median
 from .._routes.columns import Scaling
 from .._routes.dataset import Stored
@@ -42,16 +42,22 @@ class Robust(Method):
     the weights settle. Where Y holds classes, a row is compared with its own class.
     """
 
+    is_robust: ClassVar[bool] = True
     needs_rows: ClassVar[bool] = True
     refits: ClassVar[bool] = True
     skips_missing: ClassVar[bool] = False
     is_rotation_invariant: ClassVar[bool] = False
 
     def reweighted(
-        self, training: TrainingSet, scalings: tuple[Scaling, Scaling], count: int
+        self,
+        training: TrainingSet,
+        scalings: tuple[Scaling, Scaling],
+        count: int,
+        n_kept: Index | None,
     ) -> TrainingSet:
         sample = _Sample.of(training, scalings)
-        weight = training.shares * sample.settled_weights(np.array(count), count)
+        counts = np.array(count) if n_kept is None else namespace(n_kept).maximum(n_kept, 1)
+        weight = training.shares * sample.settled_weights(counts, count)
         return replace(training_on(sample.x, sample.y, weight, scalings), weight=training.weight)
 
     def held_out_path(

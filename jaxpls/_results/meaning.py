@@ -5,7 +5,6 @@ from functools import wraps
 from typing import Any
 
 from .._backend.programs import Function
-from .._pls.kernel import Kernel
 from .._pls.method import Method
 
 
@@ -15,7 +14,7 @@ def only_if_linear(member: Function) -> Function:
 
 def not_for_kernels(member: Function) -> Function:
     """For what describes the columns of X, which a kernel model sees only through similarities."""
-    return _refused_if(lambda method: isinstance(method, Kernel), member)
+    return _refused_if(lambda method: not method.describes_x, member)
 
 
 def no_meaning(method: Method, member: str) -> str:

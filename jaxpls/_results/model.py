@@ -353,7 +353,7 @@ class PLSModel(Reportable, FittedModel):
             return Report(f"{heading}; {'traced' if is_traced(self) else 'a stack'}")
         columns = [
             ("components", formatted(range(self.n_components + 1), "d")),
-            *([] if isinstance(self.method, Kernel) else [("R2X", formatted(self.r2x, ".3f"))]),
+            *([("R2X", formatted(self.r2x, ".3f"))] if self.method.describes_x else []),
             ("R2Y", formatted(self.r2y, ".3f")),
         ]
         if 1 < len(self.y_names) <= 6:

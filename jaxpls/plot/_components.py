@@ -10,7 +10,7 @@ from .._results.cv_result import CVResult
 from .._results.nested_result import NestedCVResult
 from ._drawing import LIMIT, axes, count_ticks, label, legend, shortened
 from ._held_out import cv_of, is_search
-from ._inputs import describes_x, member, model_of, target_index
+from ._inputs import member, model_of, target_index
 
 
 def r2(model: Any, *, ax: Axes | None = None) -> Axes:
@@ -20,7 +20,7 @@ def r2(model: Any, *, ax: Axes | None = None) -> Axes:
     """
     fitted, cv, ax = model_of(model), cv_of(model), axes(ax)
     lines, names = [], []
-    for block, colour in [("X", "C0"), ("Y", "C1")][0 if describes_x(fitted) else 1 :]:
+    for block, colour in [("X", "C0"), ("Y", "C1")][0 if fitted.method.describes_x else 1 :]:
         lines += ax.plot(np.asarray(getattr(fitted, f"r2{block.lower()}")), "-o", color=colour)
         names.append(block)
     if cv and cv.r2x is not None:

@@ -12,7 +12,6 @@ from jaxtyping import Float
 from .._backend.arrays import is_traced
 from .._inputs.checks import read_count
 from .._inputs.tables import Table, index_of, read_table
-from .._pls.kernel import Kernel
 from .._results.estimators import fitted_part
 from .._results.model import PLSModel
 from ._profiles import Variables, arrange
@@ -80,11 +79,6 @@ def component_pair(components: Sequence[int], model: PLSModel) -> list[int]:
     return chosen
 
 
-def describes_x(model: PLSModel) -> bool:
-    """A kernel model sees X only through the likeness of its rows."""
-    return not isinstance(model.method, Kernel)
-
-
 def component_role(model: PLSModel, index: int) -> str:
     """For OPLS, "predictive" or "orthogonal". Other methods have one kind only."""
     if model.n_predictive == model.n_components:
@@ -93,7 +87,7 @@ def component_role(model: PLSModel, index: int) -> str:
 
 
 def component_title(model: PLSModel, index: int, what: str = "Score") -> str:
-    role, block = component_role(model, index), "x" if describes_x(model) else "y"
+    role, block = component_role(model, index), "x" if model.method.describes_x else "y"
     share = float(getattr(model, f"r2{block}_per_component")[index])
     return f"{what} {index + 1}{role and ', '}{role} ({share:.1%} of {block.upper()})"
 

@@ -303,3 +303,20 @@ class TestLocalOnADesign:
     def test_a_count_that_was_traced_still_holds_afterwards(self, model):
         truncated = jax.jit(lambda model, count: model.truncate(count))(model, 2)
         assert_close(truncated.predict(self.new), model.predict_path(self.new)[2])
+
+
+@pytest.mark.slow
+def test_a_robust_selection_is_the_same_under_jit():
+    X, Y = latent_data(60)
+    Y[:5] += 30
+
+    def selected(X, Y):
+        choice = jaxpls.select_n_components(X, Y, 7, cv=3, n_repeats=1, method=Robust())
+        return choice.n_components, choice.model.coef, choice.model.row_weight
+
+    count, *expected = selected(X, Y)
+    with jax.enable_x64(True):
+        traced_count, *found = jax.device_get(jax.jit(selected)(X, Y))
+    assert 0 < count == traced_count < 7
+    for one, other in zip(found, expected, strict=True):
+        assert_close(one, other, 1e-8)
