@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import equinox as eqx
 import numpy as np
-from jaxtyping import ArrayLike, Bool, Float, PyTree
+from jaxtyping import ArrayLike, Bool, Float, Int, PyTree
 
 from .._backend.arrays import AnyArray, Flag, is_traced, matmul, namespace
 from .._backend.loops import Index
@@ -143,7 +143,7 @@ class Method(eqx.Module):
         training: TrainingSet,
         scalings: tuple[Scaling, Scaling],
         count: int,
-        n_kept: Index | None,
+        n_kept: Int[AnyArray, ""] | None,
     ) -> TrainingSet:
         """The training set to fit `count` components on, of which a trace may keep `n_kept`."""
         return training

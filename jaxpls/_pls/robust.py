@@ -19,7 +19,7 @@ from .._backend.arrays import (
     vecdot,
 )
 from .._backend.chunks import vectorize
-from .._backend.loops import Index, repeat_while
+from .._backend.loops import repeat_while
 from .._backend.medians import weighted_median
 from .._routes.columns import Scaling
 from .._routes.dataset import Stored
@@ -53,7 +53,7 @@ class Robust(Method):
         training: TrainingSet,
         scalings: tuple[Scaling, Scaling],
         count: int,
-        n_kept: Index | None,
+        n_kept: Int[AnyArray, ""] | None,
     ) -> TrainingSet:
         sample = _Sample.of(training, scalings)
         counts = np.array(count) if n_kept is None else namespace(n_kept).maximum(n_kept, 1)
