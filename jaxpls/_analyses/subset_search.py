@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import NoReturn
 
 import numpy as np
 from jaxtyping import Bool, Float
@@ -12,7 +11,6 @@ from .._backend.arrays import AnyArray
 from .._engine.job import Detail, Fit
 from .._inputs.arguments import active_rows
 from .._inputs.checks import require_memory
-from .._inputs.pretreatment import pretreat
 from .._results.assemble import assemble_estimates
 from .._results.cv_result import CVResult
 from .._results.model import PLSModel
@@ -96,19 +94,12 @@ class SubsetSearch(Search):
             with problem.mode.computing():
                 coef[:, columns] = problem.run(_scaled_coef, count, Detail.VECTORS, draws)
             if len(failed := rows[~np.isfinite(coef).all(axis=(1, 2))]):
-                self._name_failure(failed[0])
+                raise ValueError(f"The fit on one draw of {failed[0].sum()} rows is not finite.")
             return coef
         for found, drawn in zip(coef, map(np.flatnonzero, rows), strict=True):
             model = fit_problem(study.subset(drawn, np.ones_like(drawn, bool)).problem, count)
             found[columns] = model.estimates.scaled(np.reshape(model.coef, (-1, q)))
         return coef
-
-    def _name_failure(self, is_drawn: Bool[np.ndarray, " n"]) -> NoReturn:
-        """A step may fail once it has learnt from only these rows. Outside the engine it raises."""
-        problem = self._study.problem
-        if problem.pretreated:
-            pretreat(problem.raw, problem.pretreated.chain.steps, problem.sample_weight * is_drawn)
-        raise ValueError(f"The fit on one draw of {is_drawn.sum()} rows is not finite.")
 
     def read_masks(self, masks: Masks) -> Bool[np.ndarray, "subsets p"]:
         masks, p = np.asarray(masks), len(self.available)

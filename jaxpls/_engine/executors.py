@@ -6,14 +6,15 @@ for a resample, and the next one refits those that it does not.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from functools import partial
+from operator import itemgetter
 
 import jax
 import jax.core
 import numpy as np
-from jaxtyping import Int, PyTree
+from jaxtyping import Float, Int, PyTree
 
 from .._backend.arrays import AnyArray, Flag, holds_everywhere
 from .._backend.chunks import Pooled, add, length_of, map_chunks, vectorize
@@ -104,6 +105,9 @@ def _fit_with_fallbacks(
         return result
     job.require_valid()
     if len(routes) == 1:
+        if job.learning and resamples is not None:
+            for weight in _training_weights(job, resamples, np.flatnonzero(~trusted)):
+                job.require_learnable(weight)
         return result
     if not trusted.any():
         return _fit_with_fallbacks(job, routes[1:], on_route, resamples)
@@ -112,6 +116,17 @@ def _fit_with_fallbacks(
     refit = _fit_with_fallbacks(job, routes[1:], on_route, others)
     summary = jax.tree.map(partial(_replace_rows, doubted), summary, refit.kept.summary)
     return Pooled(Outcome(summary, trusted), add(result.summed, refit.summed))
+
+
+def _training_weights(
+    job: Job, resamples: Resample, numbers: Int[np.ndarray, " k"]
+) -> Iterator[Float[AnyArray, " n"]]:
+    """Of some resamples, with each weighting that they are crossed with."""
+    factors = job.crossed_with and job.crossed_with.row_weight
+    for number in numbers:
+        resample = jax.tree.map(itemgetter(number), resamples)
+        weight = resample.for_training(resample.weights(job.weight))
+        yield from [weight] if factors is None else (weight * factor for factor in factors)
 
 
 def _replace_rows(rows: Int[np.ndarray, " k"], whole: AnyArray, new: AnyArray) -> AnyArray:

@@ -92,5 +92,7 @@ class Job(NamedTuple):
     require_valid: Callable[[], None] = lambda: None
     """Raises if bad data is why a fit is not trusted."""
     learning: Learning | None = None
+    require_learnable: Callable[[Float[AnyArray, " n"]], None] = lambda _: None
+    """Raises if a step fails once it has learnt from rows with these weights."""
     input_type: str | None = None
     """The type that the data was rounded to, if X has been widened since."""

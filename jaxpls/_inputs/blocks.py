@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from .._backend.arrays import AnyArray, is_traced, known_or_ones, namespace
-from ..steps._keep import column_numbers
+from ..steps._columns import column_numbers
 from .checks import require_same_rows
 from .tables import Table, as_rows, column_names, read_table
 

@@ -131,6 +131,7 @@ class Problem:
             self.backend,
             self.require_finite_x,
             self.pretreated and self.pretreated.learning,
+            self.require_learnable,
             input_type,
         )
         return run(job, self.mode is Mode.TRACED, returns_numpy=not self.mode.follows_jax)
@@ -207,6 +208,14 @@ class Problem:
     def require_finite_x(self) -> None:
         if self.missing == "error":
             require_finite(self.x, MISSING_ADVICE)
+
+    def require_learnable(self, weight: Float[AnyArray, " n"]) -> None:
+        assert self.pretreated is not None
+        try:
+            pretreat(self.raw, self.pretreated.chain.steps, weight.astype(self.dtype))
+        except ValueError as error:
+            cause = "The steps had learnt from the training rows of one fold or draw."
+            raise ValueError(f"{error} {cause}") from None
 
 
 def _static_if_known(setting: Any) -> Any:

@@ -27,6 +27,7 @@ from .._pls.opls import OPLS
 from .._routes.columns import Scaling
 from ..steps import Step
 from ..steps._chain import Chain
+from ..steps._keep import with_kept_names
 from . import multiblock
 from . import rows as algebra
 from .display import Report, Reportable, formatted, labelled_frame, labels
@@ -85,7 +86,8 @@ class PLSModel(Reportable, FittedModel):
     def steps(self) -> tuple[Step, ...]:
         """The steps, with what they learnt."""
         steps = () if self.chain is None else self.chain.steps
-        return steps[:-1] if isinstance(self.method, Kernel) else steps
+        steps = steps[:-1] if isinstance(self.method, Kernel) else steps
+        return with_kept_names(steps, self.names.x)
 
     @property
     def block_names(self) -> list[str]:

@@ -28,7 +28,7 @@ class EMSC(Step):
     """Fit each row as a multiple of the mean training row plus a polynomial, and undo both."""
 
     degree: int = setting(default=2)
-    reference: Float[AnyArray, "... p"] | Absent = eqx.field(default=None, kw_only=True, repr=False)
+    reference: Float[AnyArray, "... p"] | Absent = eqx.field(default=None, init=False, repr=False)
     """The mean training row. A fit sets it."""
 
     fails_when: ClassVar[str] = "it is flat, or has nothing in common with the mean row"

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from jaxtyping import ArrayLike, Float
+from narwhals.dependencies import is_pandas_series
 
 from .._backend.arrays import AnyArray, choose, namespace
+from .._backend.module import changed
 from ._step import Step
 
 
@@ -23,3 +25,11 @@ class Log(Step):
         shifted = rows + xp.asarray(self.offset, rows.dtype)
         # NaN would pass for a hole.
         return xp.log(choose(~(shifted < 0), shifted, 0))
+
+    def for_columns(self, names: tuple[str, ...] | None, count: int) -> Self:
+        if not is_pandas_series(offset := self.offset):
+            return self
+        offset = offset.rename(str)
+        if absent := [name for name in names or () if name not in offset]:
+            raise ValueError(f"Log's offset has no entry for {absent[0]!r}.")
+        return changed(self, offset=(offset[list(names)] if names else offset).to_numpy(float))

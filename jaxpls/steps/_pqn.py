@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import ClassVar, Self
 
 import equinox as eqx
@@ -10,6 +9,7 @@ from jaxtyping import Float
 
 from .._backend.arrays import Absent, AnyArray, safe_divide
 from .._backend.medians import weighted_median
+from .._backend.module import changed
 from ._step import Step
 
 
@@ -20,13 +20,13 @@ class PQN(Step):
     one sum, as `Normalize("l1")` does.
     """
 
-    reference: Float[AnyArray, "... p"] | Absent = eqx.field(default=None, kw_only=True, repr=False)
+    reference: Float[AnyArray, "... p"] | Absent = eqx.field(default=None, init=False, repr=False)
     """The median training row. A fit sets it."""
 
     fails_when: ClassVar[str] = "the median of its quotients with the median row is zero"
 
     def learn(self, rows: Float[AnyArray, "n p"], weight: Float[AnyArray, " n"]) -> Self:
-        return replace(self, reference=weighted_median(rows.T, weight))
+        return changed(self, reference=weighted_median(rows.T, weight))
 
     def __call__(self, rows: Float[AnyArray, "... n p"]) -> Float[AnyArray, "... n p"]:
         if self.reference is None:

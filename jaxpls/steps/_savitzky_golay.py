@@ -9,12 +9,13 @@ import numpy as np
 from jaxtyping import Float
 from numpy.polynomial import legendre
 
-from .._backend.arrays import AnyArray, matmul, namespace
+from .._backend.arrays import AnyArray, holds_everywhere, matmul, namespace, stop_gradient, vecdot
 from .._backend.module import setting
 from ._step import Step, require_count, require_order
 
 # The filter is a banded matrix. BLAS applies pieces of it faster than NumPy can convolve.
 _PIECE_COLUMNS, _MOST_JAX_PIECES = 48, 16
+_ROUNDING = 2.0**-44  # Of a row's size, with room for what earlier steps have cancelled.
 
 
 class SavitzkyGolay(Step):
@@ -45,7 +46,16 @@ class SavitzkyGolay(Step):
         result = xp.concatenate([matmul(rises[..., read], band) for read, band in pieces], axis=-1)
         if not self.deriv:
             result += rows
-        return result
+        if self.deriv < 2 or rows.dtype != np.float64:
+            return result
+        # A straight stretch gets exact zeros too. In float32, signal lies too near its rounding.
+        gain = max(abs(band).sum(axis=0).max() for _, band in pieces[:: max(len(pieces) - 1, 1)])
+        level = xp.sqrt(stop_gradient(vecdot(rows, rows)) / p)[..., None]
+        floor = xp.where(level < np.inf, _ROUNDING * gain * level, 0)
+        is_signal = abs(result) >= floor
+        if holds_everywhere(is_signal):
+            return result
+        return result - xp.where(is_signal, 0, stop_gradient(result))
 
     def for_columns(self, names: tuple[str, ...] | None, count: int) -> Self:
         if self.window > count:

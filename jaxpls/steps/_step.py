@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import reprlib
 from abc import abstractmethod
+from collections import Counter
 from dataclasses import fields
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -15,7 +16,7 @@ from jaxtyping import Float
 
 from .._backend.arrays import AnyArray
 
-_NUMBERED = re.compile(r"((?:.*:)?\D*)(\d+(?:\.\d+)?)(\D*)")
+_NUMBERED = re.compile(r"((?:.*:)?\D*?)(-?\d+(?:[.,]\d+)?(?:e[-+]\d+)?)(.*)")
 
 
 class Step(eqx.Module):
@@ -73,13 +74,15 @@ def require_columns(step: Step, count: int, least: int) -> None:
 
 
 def require_order(step: Step, names: tuple[str, ...] | None) -> None:
-    """Names that differ only in a number are wavelengths, and must rise or fall throughout."""
-    parts = [match.groups() for match in map(_NUMBERED.fullmatch, names or ()) if match]
-    if not names or len(parts) < len(names) or len({part[::2] for part in parts}) > 1:
+    """If most names differ only in a number, they are wavelengths, and must rise or fall."""
+    matches = [match for match in map(_NUMBERED.fullmatch, names or ()) if match]
+    patterns = Counter(match.group(1, 3) for match in matches).most_common(1)
+    if not names or not patterns or 2 * patterns[0][1] <= max(len(names), 2):
         return
-    rises = np.diff([float(part[1]) for part in parts]) > 0
+    matches = [match for match in matches if match.group(1, 3) == patterns[0][0]]
+    rises = np.diff([float(match[2].replace(",", ".")) for match in matches]) > 0
     if len(turns := np.flatnonzero(rises != (rises.mean() > 0.5))):
-        before, after = names[turns[0] : turns[0] + 2]
+        before, after = (match[0] for match in matches[turns[0] : turns[0] + 2])
         raise ValueError(
             f"{type(step).__name__} needs the wavelengths in order, but {after!r} follows "
             f"{before!r}. Sort the columns by their number."
