@@ -16,7 +16,7 @@ from .._results.search_result import FeatureSelection
 from ..selectors._base import Mask, Selector
 from .cross_validation import default_max_components
 from .outer_folds import Scheme, lay_out, validate
-from .study import Trial, from_jax, read_study
+from .study import Trial, Yardstick, from_jax, read_study
 from .subset_search import SubsetSearch
 
 
@@ -78,11 +78,11 @@ def select_features(
     if layout.inner:
         masks = map_with_progress(choose, layout.inner)
         winners = (searched.with_weight(each) for each in masks)
-        is_capped = study.problem.options.method.is_robust
-        nested = validate(searched, layout, winners, rule, random_state, is_capped)
+        yardstick = Yardstick(is_capped=study.problem.options.method.is_robust)
+        nested = validate(searched, layout, winners, rule, random_state, yardstick)
         nested = jax.tree.map(keep, nested)
         frequency = keep(np.mean(masks, axis=0, dtype=study.problem.dtype))
-    choice = study.with_weight(mask).select(layout.whole, rule, random_state)
+    choice = study.with_weight(mask).select(layout.whole, rule, random_state, Yardstick())
     return FeatureSelection(
         n_components=int(choice.n_components),
         model=choice.model,

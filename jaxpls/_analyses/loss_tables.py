@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,7 +17,7 @@ from .._inputs.grid import Grid
 from .._inputs.options import read_feature_weight
 from .._results.cv_result import CVResult
 from .scoring import NUMBERS, Scorer, compiles, is_batched, numbers_of
-from .study import Study, Trial, supported_count, with_outliers_capped
+from .study import Study, Trial, Yardstick, supported_count, with_outliers_capped
 
 Read = Callable[[dict[str, Any]], Study]
 """Reads the data with these options, beside those that all candidates share."""
@@ -47,7 +46,7 @@ class _Batch(NamedTuple):
 
 def loss_tables(
     grid: Grid, read: Read, trials: Sequence[Trial], is_capped: bool
-) -> list[LossTable]:
+) -> tuple[list[LossTable], Yardstick]:
     """A table for each trial. `is_capped` says to compare all by the errors that `Robust` has."""
     size = 16.0 * grid.size * sum(trial.count + 1 for trial in trials)
     require_memory(size, f"The losses of {grid.size:,} candidates", "Use fewer outer folds.")
@@ -81,8 +80,9 @@ def loss_tables(
     for _ in with_progress(fill_all(), 1 if only_weights else grid.size * len(trials)):
         pass
     # Scaling Y changes how a loss weighs the targets, so if one candidate does, all are judged so.
-    is_scaled = tables[0].y_is_scaled.any()
-    return [LossTable(t.own, t.if_scaled if is_scaled else t.if_pooled) for t in tables.values()]
+    is_scaled = bool(tables[0].y_is_scaled.any())
+    found = [LossTable(t.own, t.if_scaled if is_scaled else t.if_pooled) for t in tables.values()]
+    return found, Yardstick(is_capped, is_scaled)
 
 
 def _losses(result: CVResult, is_capped: bool) -> _Losses:
@@ -93,7 +93,7 @@ def _losses(result: CVResult, is_capped: bool) -> _Losses:
         common = np.asarray(result.loss)
     if result.y.shape[-1] == 1 or is_scaled.all():
         return _Losses(own, common, common, is_scaled)
-    if_scaled = np.asarray(replace(result, y_is_scaled=np.array(True)).loss)
+    if_scaled = np.asarray(Yardstick(scales_y=True).applied_to(result).loss)
     return _Losses(own, common, if_scaled, is_scaled)
 
 

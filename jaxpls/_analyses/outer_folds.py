@@ -21,7 +21,7 @@ from .._results.held_out import HeldOut
 from .._results.nested_result import NestedCVResult
 from .._routes.resample import Resample
 from .selection import choose_count
-from .study import Study, Trial, on_host, with_outliers_capped
+from .study import Study, Trial, Yardstick, on_host
 
 DEFAULT_OUTER_FOLDS = 5
 
@@ -84,16 +84,17 @@ def validate(
     winners: Iterable[Study],
     rule: str,
     random_state: Any,
-    is_capped: bool,
+    yardstick: Yardstick,
 ) -> NestedCVResult:
     """The error of what each outer fold chose, on its held-out rows. The arrays are NumPy's."""
 
     def test(number: int, winner: Study) -> tuple[HeldOut, int]:
         trial = layout.inner[number]
         training = winner.on(trial)
-        inner = training.cross_validate(trial.folds, trial.count)
+        inner = yardstick.applied_to(on_host(training.cross_validate(trial.folds, trial.count)))
         count = int(choose_count(training.problem, inner, rule, random_state, trial.units))
         fold = _renumbered(jax.tree.map(itemgetter([number]), layout.outer))
+        winner = winner.weighted_like(training, trial)
         held_out = on_host(winner.cross_validate(fold, layout.whole.count).held_out)
         # In full, as different methods keep their predictions in different forms.
         return held_out._replace(path=held_out.predictions, scores=held_out.scores[..., :0]), count
@@ -102,9 +103,7 @@ def validate(
     tested = with_progress(starmap(test, enumerate(winners)), len(layout.inner))
     held_out, counts = zip(*tested, strict=True)
     outer = replace(on_host(study.cross_validate(layout.outer, 0)), held_out=join(list(held_out)))
-    return NestedCVResult(
-        np.array(counts), with_outliers_capped(outer) if is_capped else outer, rule
-    )
+    return NestedCVResult(np.array(counts), yardstick.applied_to(outer), rule)
 
 
 def _default_folds(study: Study, scheme: Scheme, whole: Trial) -> Resample:

@@ -40,6 +40,17 @@ class Trial:
     """Their numbers, and how often each counts. None is all rows."""
 
 
+class Yardstick(NamedTuple):
+    """How a search weighs outliers and targets, alike for all its candidates."""
+
+    is_capped: bool = False
+    scales_y: bool = False
+
+    def applied_to(self, result: CVResult) -> CVResult:
+        result = with_outliers_capped(result) if self.is_capped else result
+        return replace(result, y_is_scaled=np.array(True)) if self.scales_y else result
+
+
 class Study(NamedTuple):
     problem: Problem
     classes: ClassProblem | None
@@ -59,7 +70,21 @@ class Study(NamedTuple):
             return self._replace(classes=classes).with_problem(self.problem.subset(rows, times))
 
     def on(self, trial: Trial) -> Self:
-        return self if trial.rows is None else self.subset(*trial.rows)
+        """Classes are balanced again, so that the labels of the other rows have no say."""
+        if trial.rows is None:
+            return self
+        part = self.subset(*trial.rows)
+        if part.classes is None or not part.classes.is_balanced:
+            return part
+        return part.with_problem(part.classes.balanced().problem)
+
+    def weighted_like(self, part: Self, trial: Trial) -> Self:
+        """With the weights that `part`, which is `on(trial)`, gave its rows."""
+        if trial.rows is None or self.classes is None or not self.classes.is_balanced:
+            return self
+        (rows, times), weight = trial.rows, np.array(self.problem.sample_weight)
+        weight[rows] = np.asarray(part.problem.sample_weight) / times
+        return self.with_problem(replace(self.problem, sample_weight=weight))
 
     def read_folds(self, cv: Any, n_repeats: Any, groups: Any, random_state: Any) -> Resample:
         codes = None if self.classes is None else self.classes.codes
@@ -83,10 +108,13 @@ class Study(NamedTuple):
         held_out = with_count(on_host(result.held_out), count)
         return replace(result, held_out=jax.tree.map(self.problem.keep, held_out))
 
-    def select(self, trial: Trial, rule: str, random_state: Any) -> Selection:
+    def select(self, trial: Trial, rule: str, random_state: Any, yardstick: Yardstick) -> Selection:
         """The count that `rule` chooses, and the model or classifier on all rows."""
         result = self.cross_validate(trial.folds, trial.count)
-        choice = select(self.problem, trial.folds, result, rule, random_state, trial.units)
+        with self.problem.mode.computing():
+            judged = yardstick.applied_to(result)
+        choice = select(self.problem, trial.folds, judged, rule, random_state, trial.units)
+        choice = replace(choice, cv=result)
         if self.classes is None or not isinstance(result, ClassCVResult):
             return choice
         model = with_probabilities(self.classes, choice.model, result, choice.n_components)

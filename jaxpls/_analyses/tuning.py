@@ -70,7 +70,7 @@ def tune(
     layout = lay_out(first, Scheme(cv, n_repeats, outer_cv, groups, random_state), folds, count)
     methods = candidates.values.get("method", [options.get("method")])
     is_capped = any(getattr(method, "is_robust", False) for method in methods)
-    tables = loss_tables(candidates, read, [layout.whole, *layout.inner], is_capped)
+    tables, yardstick = loss_tables(candidates, read, [layout.whole, *layout.inner], is_capped)
     # Ties go to the fewer components, and then to the earlier candidate.
     best, *winners = (
         int(first_lowest(table.compared.T.ravel())) % candidates.size for table in tables
@@ -84,7 +84,7 @@ def tune(
     nested = frequency = None
     if layout.inner:
         studies = list(map(cache(winner), winners))
-        nested = validate(studies[0], layout, studies, rule, random_state, is_capped)
+        nested = validate(studies[0], layout, studies, rule, random_state, yardstick)
         used = [
             _columns_used(each.on(trial).problem, int(count), "steps" in candidates.values)
             for each, trial, count in zip(studies, layout.inner, nested.n_components, strict=True)
@@ -92,7 +92,7 @@ def tune(
         if all(each is not None for each in used):
             frequency = np.array(used).mean(axis=0, dtype=study.problem.dtype)
         nested, frequency = jax.tree.map(study.problem.keep, (nested, frequency))
-    choice = study.select(layout.whole, rule, random_state)
+    choice = study.select(layout.whole, rule, random_state, yardstick)
     return Tuning(
         n_components=int(choice.n_components),
         model=choice.model,

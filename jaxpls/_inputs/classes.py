@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -30,6 +30,15 @@ class ClassProblem(NamedTuple):
     classes: Classes
     codes: Int[np.ndarray, " n"]
     """The position of each row's label among the classes."""
+    is_balanced: bool = False
+
+    def balanced(self) -> Self:
+        """With the weights rescaled so that every class has the same total."""
+        problem = self.problem
+        with problem.mode.computing():
+            weight = balancing_weight(self.codes, problem.sample_weight, len(self.classes.labels))
+            weight = read_sample_weight(weight, problem.x, problem.dtype)
+        return self._replace(problem=replace(problem, sample_weight=weight), is_balanced=True)
 
 
 def holds_classes(Y: Any) -> bool:
@@ -88,12 +97,8 @@ def read_class_problem(
     names = tuple(classes.names[-targets.shape[1] :])
     problem = replace(problem, y=problem.y._replace(columns=names))
     _require_two_weighted_classes(problem, classes, codes)
-    if balanced:
-        with problem.mode.computing():
-            weight = balancing_weight(codes, problem.sample_weight, n_classes)
-            weight = read_sample_weight(weight, problem.x, problem.dtype)
-        problem = replace(problem, sample_weight=weight)
-    return ClassProblem(problem, classes, codes)
+    task = ClassProblem(problem, classes, codes)
+    return task.balanced() if balanced else task
 
 
 def _require_regression(method: Any) -> None:

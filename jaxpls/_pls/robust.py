@@ -67,7 +67,7 @@ class Robust(Method):
         sample, xp = _Sample.of(training, scalings), namespace(training.shares)
 
         def predict(counts: Int[AnyArray, "..."]) -> Float[AnyArray, "... h q"]:
-            fit = sample.fit(sample.settled_weights(counts, count), counts, count)
+            fit = sample.fit(sample.settled_weights(xp.maximum(counts, 1), count), counts, count)
             return matmul(held.of_block(fit.scores.mT), fit.slopes) + fit.y_mean[..., None, :]
 
         return vectorize(predict, xp.arange(count + 1, dtype=np.int32))

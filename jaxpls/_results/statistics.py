@@ -103,9 +103,7 @@ def correlation_with_orders(
     """Of `y[order]` with `y`, pooled over standardised targets, on the rows with a weight."""
     xp = namespace(y, weight, orders)
     is_counted = (weight[:, None] > 0) & ~xp.isnan(y)
-    y = xp.where(is_counted, y, 0)
-    mean = safe_divide(y.sum(axis=0), is_counted.sum(axis=0, dtype=y.dtype))
-    y = xp.where(is_counted, y - mean[None], 0)
+    y = xp.where(is_counted, metrics.deviations(y, is_counted.astype(y.dtype)), 0)
     y = safe_divide(y, abs(y).max(axis=0, keepdims=True))  # Keeps the squares in range.
     y = safe_divide(y, safe_sqrt((y * y).sum(axis=0, keepdims=True)))
     targets, n_rows = y.T.copy(), (weight > 0).sum(dtype=y.dtype)

@@ -65,7 +65,7 @@ class PLSSelector(SelectorMixin, ModelEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose columns of X (n x p). Cross-validation never splits `groups`."""
         x = self._read_training(X, y, EITHER_FLOAT)
-        y = y if holds_classes(y) else self._read_targets(y, x, EITHER_FLOAT)
+        y = y if self.balanced or holds_classes(y) else self._read_targets(y, x, EITHER_FLOAT)
         require_same_index(x, groups=groups)
         options = self.get_params(deep=False) | {
             "selector": Elimination() if self.selector is None else self.selector,

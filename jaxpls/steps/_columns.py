@@ -100,10 +100,11 @@ def _aligned(owner: str, mask: LabelledMask, names: Names, count: int) -> Bool[n
 def _sliced(owner: str, run: slice, names: Names, count: int) -> Int[np.ndarray, " k"]:
     """A slice of names includes its end, as in pandas."""
     numbers = _numbers_of(names)
-    ends = [end for end in (run.start, run.stop) if end is not None]
+    ends = [
+        int(e) if isinstance(e, Integral) else e for e in (run.start, run.stop) if e is not None
+    ]
     # Names that only count the columns, from 0 or from 1, are no cause for doubt.
-    is_name = [isinstance(e, Integral) and abs(numbers.get(str(e), e) - int(e)) > 1 for e in ends]
-    if ends and all(is_name):
+    if ends and all(type(e) is int and abs(numbers.get(str(e), e) - e) > 1 for e in ends):
         raise ValueError(
             f"{owner} has {run}, which could mean positions or names. Give names as text, such as "
             f'"{ends[0]}", or take positions from X.columns.'

@@ -269,3 +269,9 @@ def test_traces():
 def test_errors(arguments, error, message):
     with pytest.raises(error, match=message):
         jaxpls.permutation_test(**{"X": X, "Y": Y, "n_components": 2} | arguments)
+
+
+def test_a_constant_target_adds_nothing_to_the_correlation():
+    with_constant = np.column_stack([Y[:, 0], np.full(len(Y), 7.1)])
+    found, expected = (jaxpls.permutation_test(X, y, 2, 5) for y in (with_constant, Y[:, 0]))
+    assert_close(found.correlation, expected.correlation)

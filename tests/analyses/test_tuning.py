@@ -251,3 +251,32 @@ def test_jax_arrays_in_and_out():
     best = jaxpls.tune(jnp.asarray(X), jnp.asarray(y), grid, 4, outer_cv=2)
     assert all(isinstance(a, jax.Array) for a in (best.loss, best.nested.q2, best.frequency))
     assert_close(best.loss, looped(grid, y), 1e-3)
+
+
+def test_the_count_is_chosen_by_the_loss_that_chose_the_candidate():
+    rng = np.random.default_rng(1)
+    factors = rng.normal(size=(60, 3))
+    X = factors @ rng.normal(size=(3, 24)) + 0.7 * rng.normal(size=(60, 24))
+    Y = factors[:, :2] * [1, 100] + rng.normal(size=(60, 2)) * [0.3, 50]
+    tuned = jaxpls.tune(X, Y, {"scale": [False, True]}, 4)
+    assert tuned.options == {"scale": False}
+    assert jaxpls.select_n_components(X, Y, 4, n_repeats=1, scale=False).n_components == 2
+    assert tuned.n_components == tuned.compared_loss[0].argmin() == 3
+    for (train, _), count in zip(shuffled_pairs(60), tuned.nested.n_components, strict=True):
+        alone = jaxpls.tune(X[train], Y[train], {"scale": [False, True]}, 4, outer_cv=None)
+        assert count == alone.n_components
+
+
+def test_held_out_labels_have_no_say_in_how_an_outer_fold_is_balanced():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 20))
+    labels = np.where(X[:, :2].sum(axis=1) + rng.normal(size=100) > 0.5, "a", "b")
+    labels[55:] = "a"
+    train, test = np.arange(50), np.arange(50, 100)
+    search = {"selector": jaxpls.selectors.Elimination(), "max_components": 3, "balanced": True}
+    nested = jaxpls.select_features(X, labels, **search, outer_cv=[(train, test)])
+    alone = jaxpls.select_features(X[train], labels[train], **search, outer_cv=None)
+    assert_close(nested.frequency, alone.mask.astype(float))
+    expected = jaxpls.evaluate(alone, X[test], labels[test]).balanced_error
+    assert alone.n_components > 0
+    assert_close(nested.nested.balanced_error, expected)

@@ -320,3 +320,10 @@ def test_a_robust_selection_is_the_same_under_jit():
     assert 0 < count == traced_count < 7
     for one, other in zip(found, expected, strict=True):
         assert_close(one, other, 1e-8)
+
+
+def test_robust_cross_validation_without_components_equals_a_fit():
+    (X, Y), train, test = latent_data(48), np.arange(16, 48), np.arange(16)
+    result = jaxpls.cross_validate(X, Y, 2, cv=[(train, test)], method=Robust())
+    expected = jaxpls.fit(X[train], Y[train], 0, method=Robust()).predict(X[test])
+    assert_close(result.predictions[0, test], expected)

@@ -56,3 +56,9 @@ def test_a_selectors_numbers_are_parameters_and_its_classes_can_be_evaluated():
     assert jaxpls.evaluate(selector.fit(x, labels), x, labels).confusion.sum() == 30
     with pytest.raises(TypeError, match="as one table"):
         selector.fit({"a": x[:, :6], "b": x[:, 6:]}, y)
+
+
+@pytest.mark.parametrize("kind", [int, bool])
+def test_balanced_makes_classes_of_numbers(kind):
+    selector = PLSSelector(Intervals(4), max_components=2, balanced=True)
+    assert selector.fit(X, (y > 0).astype(kind)).get_support(indices=True).tolist() == [3, 4, 5]
