@@ -181,7 +181,8 @@ def _textbook_limits(problem: Problem, own: Measured, confidence: Float[AnyArray
     weight, spe, errors = (
         np.asarray(a, np.float64) for a in (own.weight, own.scaled_spe, own.errors)
     )
-    n, _, *n_values = np.count_nonzero(weight, axis=0).tolist()
+    n_values = np.count_nonzero(weight[:, 2:], axis=0).tolist()
+    n = int(weight[:, 2:].any(axis=1).sum())  # A row without any target is not fitted.
     has_weight = weight[:, 0] > 0
     rank, level = int(own.n_effective), float(confidence)
     spare = np.array(n_values) - rank - bool(problem.options.center)

@@ -82,7 +82,7 @@ def select_features(
         nested = validate(searched, layout, winners, rule, random_state, yardstick)
         nested = jax.tree.map(keep, nested)
         frequency = keep(np.mean(masks, axis=0, dtype=study.problem.dtype))
-    choice = study.with_weight(mask).select(layout.whole, rule, random_state, Yardstick())
+    choice = study.with_weight(mask).select(layout.whole, rule, random_state, Yardstick(), nested)
     return FeatureSelection(
         n_components=int(choice.n_components),
         model=choice.model,

@@ -11,7 +11,7 @@ from .._backend.arrays import AnyArray, namespace
 from .._backend.progress import map_with_progress
 from .._inputs.arguments import read_units
 from .._inputs.checks import read_count
-from .._inputs.classes import ClassProblem, read_targets
+from .._inputs.classes import read_targets
 from .._inputs.options import Options
 from .._inputs.schemes import default_repeats, is_fold_count, read_bands
 from .._results.nested_result import NestedCVResult
@@ -70,15 +70,17 @@ def nested_cross_validate(
     else:
         require_rule(rule, ("1se", "min"), "For class errors, ")
         folds = read_bands(problem, cv, n_repeats, groups, random_state, task.codes)
-        outer = cross_validate_classes(task, folds, max_components)
+        stacks = tuple(map(task.balanced_within, folds.stacks))
+        outer = cross_validate_classes(task, folds._replace(stacks=stacks), max_components)
     units = read_units(problem, groups, cv)
 
     def choose(number: int) -> int | AnyArray:
         fold = folds.fold(number)
         times = np.asarray(fold.for_training(fold.weights(np.ones(len(units), problem.dtype))))
         rows = np.flatnonzero(times)
-        training = problem.subset(rows, times[rows])
-        codes = None if task is None else task.codes[rows]
+        classes = task and task.subset(rows, times[rows])
+        training = classes.problem if classes else problem.subset(rows, times[rows])
+        codes = classes.codes if classes else None
         try:
             scheme, kept_whole = _inner_scheme(inner_cv, units[rows], groups is not None)
             inner = read_bands(training, scheme, inner_repeats, kept_whole, random_state, codes)
@@ -88,10 +90,9 @@ def nested_cross_validate(
         if max_components is not None:
             limit = problem.options.method.most_components(*training.shape)
         limit = min(limit, outer.max_components)
-        if task is None:
+        if classes is None:
             result = cross_validate_problem(training, inner, limit)
         else:
-            classes = ClassProblem(training, task.classes, task.codes[rows])
             result = cross_validate_classes(classes, inner, limit)
         return choose_count(training, result, rule, random_state, read_units(training, kept_whole))
 

@@ -94,7 +94,7 @@ def validate(
         inner = yardstick.applied_to(on_host(training.cross_validate(trial.folds, trial.count)))
         count = int(choose_count(training.problem, inner, rule, random_state, trial.units))
         fold = _renumbered(jax.tree.map(itemgetter([number]), layout.outer))
-        winner = winner.weighted_like(training, trial)
+        fold = fold if winner.classes is None else winner.classes.balanced_within(fold)
         held_out = on_host(winner.cross_validate(fold, layout.whole.count).held_out)
         # In full, as different methods keep their predictions in different forms.
         return held_out._replace(path=held_out.predictions, scores=held_out.scores[..., :0]), count

@@ -14,12 +14,22 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from .._backend.arrays import AnyArray, epsilon, namespace, safe_divide, safe_sqrt, stop_gradient
+from .._backend.arrays import (
+    AnyArray,
+    Flag,
+    epsilon,
+    namespace,
+    safe_divide,
+    safe_sqrt,
+    stop_gradient,
+    sum_by_label,
+)
 from .._backend.loops import Index, for_each
 from .._backend.medians import SD_PER_MAD
 from .._inputs.arguments import active_rows
 from .._inputs.problem import Problem
 from .._resampling.folds import folds_from_labels, resubstitution
+from .._results.constants import LIMITS_PER_MOVE
 from .._results.limits import student_approximation
 from .._routes.resample import Resample
 from .distances import Measured, cell_weight, measure, on_host_if_known
@@ -40,6 +50,8 @@ _LEAST_SPREAD = 0.02
 # A gross outlier is so many times as far out as the limit. Errors in Y often have long tails.
 _GROSS_IN_X, _GROSS_IN_Y = 2, 3
 _MOST_GROSS_SHARE = 0.1  # More are a part of the process, such as a second grade.
+# If more rows than this move columns that are otherwise constant, those are categories or counts.
+_MOST_MOVING_SHARE = 0.04
 
 Excess: TypeAlias = Float[AnyArray, "n statistics"]
 """How far each row is from the bulk. The limit is at 1. Zero where there is no value."""
@@ -106,9 +118,20 @@ def verdict_without(
     xp = namespace(suspects, weight)
     others = replace(problem, sample_weight=xp.where(suspects, 0, weight))
     held = measure(others, folds, count, n_effective)
-    second = measure(others, [resubstitution(len(units))], count, n_effective).seen_spe[held.rows]
-    spe = xp.where(retested[held.rows], xp.minimum(held.seen_spe, second), held.seen_spe)
-    return _judge(problem, held._replace(seen_spe=spe), units)
+    second = measure(others, [resubstitution(len(units))], count, n_effective)
+    lower = xp.minimum(held.seen_spe, second.seen_spe[held.rows])
+    spe = xp.where(retested[held.rows], lower, held.seen_spe)
+    moved = _if_rare(second.moves_constant, stop_gradient(weight), units)
+    return _judge(problem, held._replace(seen_spe=spe), units, moved)
+
+
+def _if_rare(
+    is_marked: Bool[AnyArray, " n"], weight: Float[AnyArray, " n"], units: Int[np.ndarray, " n"]
+) -> Bool[AnyArray, " n"]:
+    """The marks, if they are on a small share of the weight or on one unit."""
+    marked = namespace(is_marked, weight).where(is_marked, weight, 0)
+    n_units = (sum_by_label(marked[:, None], units, len(units)) > 0).sum()
+    return is_marked & ((marked.sum() <= _MOST_MOVING_SHARE * weight.sum()) | (n_units == 1))
 
 
 def gross_outliers(
@@ -146,7 +169,10 @@ def count_units(problem: Problem, units: Int[np.ndarray, " n"]) -> int:
     return len(np.unique(units[active_rows(problem)]))
 
 
-def _judge(problem: Problem, measured: Measured, units: Int[np.ndarray, " n"]) -> Verdict:
+def _judge(
+    problem: Problem, measured: Measured, units: Int[np.ndarray, " n"], moved: Flag = False
+) -> Verdict:
+    """A row that has `moved` a constant column gets the SPE that a monitor would give it."""
     n, _, q = problem.shape
     xp = namespace(measured.t2)
     entries = [measured.t2[:, None], measured.spe[:, None], measured.errors / measured.inflation]
@@ -176,14 +202,16 @@ def _judge(problem: Problem, measured: Measured, units: Int[np.ndarray, " n"]) -
         student_approximation(size - 1, np.array(level, values.dtype)) * np.sqrt(1 + 1 / size)
         for level in (1 - 2 * _FALSE_ALARMS, 1 - _FALSE_ALARMS / q)
     )
+    x_limits = (centre + x_multiple * spread) ** _ROOT
+    spe = values[:, _SPE] + xp.where(moved, LIMITS_PER_MOVE * x_limits[_SPE], 0)
+    distances = xp.stack([values[:, 0], spe], axis=1)
+    roots = distances.clip(min=0) ** (1 / _ROOT)
     x_excess = safe_divide(roots - centre[None], x_multiple * spread[None])
     # Where most values of a target tie, as a class indicator's do, the others are no errors.
     y_excess = xp.where(y_spread[None] > 0, abs(residuals) / y_multiple, 0)
     return Verdict(
-        values=xp.concatenate([values[:, :2], residuals], axis=1),
-        limits=xp.concatenate(
-            [(centre + x_multiple * spread) ** _ROOT, xp.where(y_spread > 0, y_multiple, np.inf)]
-        ),
+        values=xp.concatenate([distances, residuals], axis=1),
+        limits=xp.concatenate([x_limits, xp.where(y_spread > 0, y_multiple, np.inf)]),
         excess=xp.where(is_known, xp.concatenate([x_excess, y_excess], axis=1), 0),
         is_known=is_known,
     )

@@ -21,6 +21,7 @@ from .._results.capped import with_capped_errors
 from .._results.class_cv_result import ClassCVResult
 from .._results.cv_result import CVResult, Selection
 from .._results.held_out import HeldOut
+from .._results.nested_result import NestedCVResult
 from .._routes.resample import Resample
 from .classification import cross_validate_classes, with_limits, with_probabilities
 from .cross_validation import cross_validate_problem
@@ -70,21 +71,11 @@ class Study(NamedTuple):
             return self._replace(classes=classes).with_problem(self.problem.subset(rows, times))
 
     def on(self, trial: Trial) -> Self:
-        """Classes are balanced again, so that the labels of the other rows have no say."""
-        if trial.rows is None:
-            return self
-        part = self.subset(*trial.rows)
-        if part.classes is None or not part.classes.is_balanced:
-            return part
-        return part.with_problem(part.classes.balanced().problem)
-
-    def weighted_like(self, part: Self, trial: Trial) -> Self:
-        """With the weights that `part`, which is `on(trial)`, gave its rows."""
-        if trial.rows is None or self.classes is None or not self.classes.is_balanced:
-            return self
-        (rows, times), weight = trial.rows, np.array(self.problem.sample_weight)
-        weight[rows] = np.asarray(part.problem.sample_weight) / times
-        return self.with_problem(replace(self.problem, sample_weight=weight))
+        if trial.rows is None or self.classes is None:
+            return self if trial.rows is None else self.subset(*trial.rows)
+        with self.problem.mode.computing():
+            part = self.classes.subset(*trial.rows)
+        return type(self)(part.problem, part)
 
     def read_folds(self, cv: Any, n_repeats: Any, groups: Any, random_state: Any) -> Resample:
         codes = None if self.classes is None else self.classes.codes
@@ -108,7 +99,14 @@ class Study(NamedTuple):
         held_out = with_count(on_host(result.held_out), count)
         return replace(result, held_out=jax.tree.map(self.problem.keep, held_out))
 
-    def select(self, trial: Trial, rule: str, random_state: Any, yardstick: Yardstick) -> Selection:
+    def select(
+        self,
+        trial: Trial,
+        rule: str,
+        random_state: Any,
+        yardstick: Yardstick,
+        nested: NestedCVResult | None,
+    ) -> Selection:
         """The count that `rule` chooses, and the model or classifier on all rows."""
         result = self.cross_validate(trial.folds, trial.count)
         with self.problem.mode.computing():
@@ -117,7 +115,9 @@ class Study(NamedTuple):
         choice = replace(choice, cv=result)
         if self.classes is None or not isinstance(result, ClassCVResult):
             return choice
-        model = with_probabilities(self.classes, choice.model, result, choice.n_components)
+        # The folds that made the choice would make a classifier too sure of itself.
+        tested = (result, choice.n_components) if nested is None else (nested._of_classes, -1)
+        model = with_probabilities(self.classes, choice.model, *tested)
         return replace(choice, model=with_limits(model, self.classes, trial.folds, trial.units))
 
 

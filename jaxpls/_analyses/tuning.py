@@ -92,7 +92,7 @@ def tune(
         if all(each is not None for each in used):
             frequency = np.array(used).mean(axis=0, dtype=study.problem.dtype)
         nested, frequency = jax.tree.map(study.problem.keep, (nested, frequency))
-    choice = study.select(layout.whole, rule, random_state, yardstick)
+    choice = study.select(layout.whole, rule, random_state, yardstick, nested)
     return Tuning(
         n_components=int(choice.n_components),
         model=choice.model,

@@ -13,7 +13,7 @@ from .checks import read_count, require_finite, require_memory, require_same_row
 from .options import non_negative, read_vector
 from .placement import Mode, float_type
 from .problem import as_matrix
-from .tables import Names, Table, as_rows, read_table
+from .tables import Names, Table, as_rows, column_names, read_table
 
 _PIECE_ELEMENTS = 2**21  # The most that is copied at once, unless the rows are very long.
 _BYTES_PER_PRODUCT = 96.0  # A merge holds the waiting rows, three factors and their products.
@@ -90,6 +90,12 @@ def read_batch(
     """Convert one batch, with its columns in the order of `layout`."""
     names = layout.names if layout else Names()
     x, y = read_table(f"X{source}", X, names.x), read_table(f"Y{source}", Y, names.y)
+    for table, given, known in (x, X, names.x), (y, Y, names.y):
+        if known and (new := set(column_names(given) or ()).difference(known)):
+            raise ValueError(
+                f"{table.name} has the column {min(new)!r}, which the earlier rows lack. "
+                "Give all batches the same columns."
+            )
     if is_traced(x.values, y.values, sample_weight):
         raise TypeError(
             "Moments are accumulated in float64 outside jit, vmap and grad, so a batch cannot be "

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
-from .._backend.arrays import is_traced
+from .._backend.arrays import is_traced, matmul, namespace, safe_divide
+from .._routes.resample import Resample
 from .blocks import read_x
 from .checks import require_memory
-from .coding import Classes, balancing_weight, indicators
+from .coding import Classes, balancing_weight, indicators, membership
 from .options import Options, read_sample_weight
 from .problem import Problem, read_problem
 from .schemes import read_labels
@@ -39,6 +40,25 @@ class ClassProblem(NamedTuple):
             weight = balancing_weight(self.codes, problem.sample_weight, len(self.classes.labels))
             weight = read_sample_weight(weight, problem.x, problem.dtype)
         return self._replace(problem=replace(problem, sample_weight=weight), is_balanced=True)
+
+    def subset(self, rows: Int[np.ndarray, " m"], times: Float[np.ndarray, " m"]) -> Self:
+        """Balanced again, if it was, so that the labels of the other rows have no say."""
+        part = self._replace(problem=self.problem.subset(rows, times), codes=self.codes[rows])
+        return part.balanced() if self.is_balanced else part
+
+    def balanced_within(self, folds: Resample) -> Resample:
+        """`folds`, each with the weights that `subset` gives its training rows."""
+        if not self.is_balanced:
+            return folds
+        weight, n_classes = self.problem.sample_weight, len(self.classes.labels)
+        times = folds.weights(np.ones(len(weight), weight.dtype))
+        trains = folds.for_training(times)
+        with self.problem.mode.computing():
+            members = membership(self.codes, n_classes).astype(weight.dtype)
+            totals = matmul(trains * weight[None], members)
+            factor = safe_divide(totals.mean(axis=1, keepdims=True), totals)[:, self.codes]
+            is_scaled = (trains > 0) & (factor > 0)
+            return folds._replace(row_weight=namespace(factor).where(is_scaled, factor, 1) * times)
 
 
 def holds_classes(Y: Any) -> bool:

@@ -13,6 +13,7 @@ from .._backend.meshes import sharding_of
 from .._engine.job import Backend
 from .._pls.method import Method
 from .._pls.regression import Regression
+from ..steps._columns import as_positions
 from .checks import require_finite, require_same_rows
 from .tables import Table, labels_to_match, positions_of, read_table
 
@@ -105,6 +106,10 @@ def read_feature_weight(data: Any, x: Table, dtype: np.dtype) -> Float[AnyArray,
     if x.columns and (present := labels_to_match(table, x.columns)):
         order = positions_of(table.name, x.columns, present)
         table = Table(table.name, table.values[np.array(order)])
+    elif not x.columns and table.index is not None:
+        labels = as_positions(table.index)
+        if sorted(labels) == sorted(map(str, range(p))):
+            table = Table(table.name, table.values[np.argsort(list(map(int, labels)))])
     if len(table.values) != p:
         raise ValueError(f"X has {p} columns, but feature_weight has {len(table.values)} values.")
     return non_negative(table).astype(dtype)

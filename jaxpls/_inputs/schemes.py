@@ -24,7 +24,7 @@ from .._resampling.stratified import stratified_labels
 from .._routes.resample import Resample
 from .checks import read_count, require_memory, require_same_rows
 from .problem import Problem
-from .tables import Table, as_narwhals
+from .tables import Table, as_narwhals, index_of
 
 Codes: TypeAlias = Int[np.ndarray, " n"]
 """For each row, the number of its label, counting from 0."""
@@ -224,7 +224,9 @@ def _read_given(cv: Any, units: Codes, x: Table) -> Bands:
     items = chain(first, rest)
     if not isinstance(first[0], tuple | list | np.ndarray):
         return _read_fold_labels(list(items), units, x)
-    pairs = (_read_pair(f"Fold {number} of cv", pair, units) for number, pair in enumerate(items))
+    pairs = (
+        _read_pair(f"Fold {number} of cv", pair, units, x) for number, pair in enumerate(items)
+    )
     return bands_from_pairs(pairs, len(units))
 
 
@@ -237,20 +239,21 @@ def _read_fold_labels(cv: Any, units: Codes, x: Table) -> Bands:
     return bands_from_labels(fold_of_row[None])
 
 
-def _read_pair(fold: str, pair: Any, units: Codes) -> tuple[Rows, Rows]:
+def _read_pair(fold: str, pair: Any, units: Codes, x: Table) -> tuple[Rows, Rows]:
     if len(pair) != 2:
         raise ValueError(f"{fold} must be a (train, test) pair of row indices.")
-    train = _read_rows(fold, "training", pair[0], len(units))
-    test = _read_rows(fold, "test", pair[1], len(units))
+    train = _read_rows(fold, "training", pair[0], x)
+    test = _read_rows(fold, "test", pair[1], x)
     if len(leaked := test[np.isin(units[test], units[train], kind="table")]):
         raise ValueError(f"{fold} tests on row {leaked[0]}, and trains on that row or its group.")
     return train, test
 
 
-def _read_rows(fold: str, side: str, given: Any, n: int) -> Rows:
+def _read_rows(fold: str, side: str, given: Any, x: Table) -> Rows:
     """Row numbers from 0 up, given as a mask or as indices that may count from the end."""
-    rows = np.asarray(given)
+    rows, n = np.asarray(given), len(x.values)
     if rows.dtype == bool and rows.shape == (n,):
+        require_same_rows(x, Table("cv", rows, index=index_of(given)))
         rows = np.flatnonzero(rows)
     if not rows.size:
         raise ValueError(f"{fold} has no {side} rows.")

@@ -148,6 +148,8 @@ class Classifier(Reportable, eqx.Module):
             columns += [(f"as {name}", formatted(counts, ".1f")) for name, counts in given]
         columns.append(("error", formatted(np.where(rows > 0, error, np.nan), ".3f")))
         note = f"Held out, the balanced error is {error[rows > 0].mean():.3f}."
+        if abs(confusion - confusion.round()).max() > 0.05:
+            note += " Rows count by their weight, in one repeat."
         return Report(heading, columns, [note, *model._report().notes])
 
 

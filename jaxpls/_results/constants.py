@@ -15,7 +15,7 @@ from .fitted import FittedBlock
 # Eight steps of float32, in which a reading may arrive whatever the model was fitted in.
 _ROUNDING = 2.0**-20
 _LEAST_MOVE = 1e-20  # From zero. Its reciprocal leaves room in float32.
-_LIMITS_PER_MOVE = 100  # So that a move outweighs what ordinary rows have in all other columns.
+LIMITS_PER_MOVE = 100  # So that a move outweighs what ordinary rows have in all other columns.
 
 
 def has_moved(
@@ -29,7 +29,7 @@ def watching(
 ) -> FittedBlock:
     """`block`, in which a move of any of these constant `columns` breaks the limit."""
     xp = namespace(block.mean, columns, spe_limit)
-    residual = xp.sqrt(xp.where(spe_limit > 0, _LIMITS_PER_MOVE * spe_limit, 1))
+    residual = xp.sqrt(xp.where(spe_limit > 0, LIMITS_PER_MOVE * spe_limit, 1))
     return block._replace(
         scale=xp.where(columns, _tolerance(block.mean), block.scale),
         weight=xp.where(columns, residual, block.weight),

@@ -365,7 +365,7 @@ class FittedModel(Module):
         return is_concrete_jax(self.estimates.x.mean)
 
     def _explained(self, block: FittedBlock, shown: Side) -> Float[AnyArray, "k a"]:
-        if self.n_predictive == self.n_components:
+        if not isinstance(self.method, OPLS) or self.n_components < 2:
             return block.explained
         # OPLS's scores span what the nested ones do, so they divide the same total anew.
         parts = (

@@ -72,14 +72,14 @@ def s_plot(
     index, variables = component_index(component, fitted.n_components), variables_of(fitted)
     x, is_autoscaled = fitted.estimates.x, float(np.asarray(fitted.options.scale)) == 1
     correlation = _correlations(fitted, x)[:, index]
-    spread = np.asarray(x.spread * x.scale if is_autoscaled else x.spread)
+    spread = np.asarray(safe_divide(x.spread * x.scale, x.weight) if is_autoscaled else x.spread)
     xy = np.column_stack([correlation * spread * float(fitted.x_score_sd[index]), correlation])
     strength = np.hypot(*safe_divide(xy, np.abs(xy).max(axis=0)).T)
     named = variables.strongest(strength, top)
 
     ax = axes(ax)
     cross_at_zero(ax)
-    points(ax, xy)
+    points(ax, xy[np.asarray(x.is_in_use)])
     ax.scatter(*xy[named].T, color="C3", s=22, linewidths=0)
     name_points(ax, xy, named, variables.names)
     ax.margins(0.18)

@@ -12,7 +12,9 @@ from matplotlib.typing import ColorType
 from .._inputs.checks import require_same_rows
 from .._inputs.schemes import label_column, read_labels
 from .._inputs.tables import Table
+from .._results.classifier import Classifier
 from ._drawing import AS_TYPED, colours, legend, shortened
+from ._inputs import find
 
 MOST_CLASSES = 40
 """More have no legend, which would fill the figure."""
@@ -36,7 +38,8 @@ class Colouring(NamedTuple):
     """False where the figure has one key for all its panels."""
 
 
-def read_color(color: Any, rows: Table) -> Colouring:
+def read_color(color: Any, rows: Table, source: Any = None) -> Colouring:
+    """Classes keep their colours when some are absent, if a classifier or categorical has all."""
     if color is None:
         return Colouring([])
     if isinstance(color, Colouring):
@@ -54,7 +57,14 @@ def read_color(color: Any, rows: Table) -> Colouring:
     is_categorical = str(getattr(color, "dtype", "")) == "category"
     if _are_quantities(distinct) and not is_categorical:
         return Colouring([], np.where(is_missing, np.nan, distinct[codes]), is_missing, title)
-    return by_class([str(name) for name in distinct], codes)._replace(title=title)
+    names = [str(name) for name in distinct]
+    if classifier := find(source, Classifier):
+        every = classifier.classes_.names
+    else:
+        every = [str(name) for name in sorted(color.dtype.categories)] if is_categorical else names
+    if set(names) <= set(every) and len(every) <= MOST_CLASSES:
+        names, codes = every, np.array([*map(every.index, names), -1])[codes]
+    return by_class(names, codes)._replace(title=title)
 
 
 def by_class(names: list[str], codes: np.ndarray) -> Colouring:

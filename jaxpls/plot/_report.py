@@ -86,7 +86,8 @@ def _of_rows(source: Any, X: Any, Y: Any, target: int | str, colouring: Colourin
     if isinstance(model.method, OPLS):
         panels.append(partial(s_plot, source))
     if find(source, Classifier):
-        panels += [partial(_roc, source, *(() if has_held_out else (X, Y)))]
+        if has_held_out or len(colouring.classes) != 1:
+            panels += [partial(_roc, source, *(() if has_held_out else (X, Y)))]
         panels += [partial(confusion, source)]
     elif not model.method.symmetric or model.n_effective < 2:
         shown = read_predictions(source, *((None, None) if has_held_out else (X, Y)), target)

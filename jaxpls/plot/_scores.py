@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 
 from .._inputs.arguments import read_confidence
 from .._inputs.tables import Table
+from .._pls.opls import OPLS
 from .._results.classifier import Classifier
 from .._results.limits import textbook_t2_limit
 from .._results.model import PLSModel
@@ -65,7 +66,7 @@ def scores(
         limit = textbook_t2_limit(max(int(fitted.n_samples), len(chosen) + 1), len(chosen), level)
         limit_name = f"{percent(level)} T² limit"
     rows, mixing = _scores_of(fitted, X), score_mixing(fitted)[:, chosen]
-    values, colouring = np.asarray(rows.values)[:, chosen], read_color(color, rows)
+    values, colouring = np.asarray(rows.values)[:, chosen], read_color(color, rows, model)
     shape = limit * mixing.T @ mixing
 
     ax, titles = axes(ax), [component_title(fitted, index) for index in chosen]
@@ -105,7 +106,7 @@ def xy_scores(
     index = component_index(component, fitted.n_components)
     y_index = index if index < fitted.n_predictive else 0
     rows = _scores_of(fitted, X)
-    x_scores, colouring = np.asarray(rows.values), read_color(color, rows)
+    x_scores, colouring = np.asarray(rows.values), read_color(color, rows, model)
     y_scores = _y_scores(fitted, read_targets(model, Y, rows), x_scores)
     t, u = x_scores[:, index], y_scores[:, y_index]
     ax = axes(ax)
@@ -127,7 +128,7 @@ def biplot(
     """Two X scores, with the `top` longest loadings as named rays, stretched to fit."""
     fitted = model_of(model)
     chosen, rows = component_pair(components, fitted), _scores_of(fitted, X)
-    xy, colouring = np.asarray(rows.values)[:, chosen], read_color(color, rows)
+    xy, colouring = np.asarray(rows.values)[:, chosen], read_color(color, rows, model)
     variables, loadings = variables_of(fitted), np.asarray(fitted.x_loadings)[:, chosen]
     reach = np.abs(xy).max(axis=0)
     shown = variables.strongest(np.hypot(*loadings.T), top)
@@ -149,7 +150,7 @@ def biplot(
 def score_mixing(model: PLSModel) -> Float[np.ndarray, "a a"]:
     """The scores shown, as mixtures of the nested, orthogonal ones scaled to unit variance."""
     nested = model.estimates.x.side
-    if model.n_predictive < model.n_components or model.method.symmetric:
+    if isinstance(model.method, OPLS) or model.method.symmetric:
         mixing = np.asarray(nested.loadings).T @ np.asarray(model.x_rotations)
         return mixing * np.asarray(nested.score_sd)[:, None]
     return np.diag(np.asarray(nested.score_sd))

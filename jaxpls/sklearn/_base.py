@@ -20,6 +20,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from .._inputs.blocks import is_dict_of_tables
 from .._inputs.checks import all_finite, require_same_rows
 from .._inputs.tables import Table, column_names, index_of, is_labelled, read_table
+from .._results.classifier import Classifier
 from .._results.fitted import FittedBlock
 from .._results.model import PLSModel
 
@@ -179,21 +180,14 @@ def _require_finite(table: Table) -> None:
 
 
 def weights_as_counts(model: PLSModel, sample_weight: np.ndarray | None) -> PLSModel:
-    # Kernel and local models keep rows in the units that they were fitted in.
-    if sample_weight is None or (sample_weight % 1).any() or not model.is_linear:
-        return model
-    return _with_row_count(model, float(sample_weight.sum()))
-
-
-def _with_row_count(model: PLSModel, count: float) -> PLSModel:
-    """Correct the standard deviations for `count` rows, not for the rows that have a weight.
+    """Correct the standard deviations, so that whole-number weights act as repeated rows.
 
     Predictions stay as they are. Scores become those of repeated rows, as scikit-learn requires.
     """
-    n, estimates = float(model.n_samples), model.estimates
-    sd_factor = (count / (count - 1) * (n - 1) / n) ** 0.5
-    scale_factor = sd_factor ** float(np.asarray(model.options.scale))
-    spread_factor = sd_factor / scale_factor
+    sd_factor, scale_factor = _count_factors(model, sample_weight)
+    if sd_factor == 1:
+        return model
+    spread_factor, estimates = sd_factor / scale_factor, model.estimates
 
     def correct(block: FittedBlock) -> FittedBlock:
         side = block.side._replace(score_sd=block.side.score_sd * spread_factor)
@@ -203,3 +197,25 @@ def _with_row_count(model: PLSModel, count: float) -> PLSModel:
 
     corrected = estimates._replace(x=correct(estimates.x), y=correct(estimates.y))
     return replace(model, estimates=corrected)
+
+
+def class_weights_as_counts(classifier: Classifier, sample_weight: np.ndarray | None) -> Classifier:
+    """The same, with the limits in the new units."""
+    sd_factor, scale_factor = _count_factors(classifier.model, sample_weight)
+    assert classifier.t2_limit is not None and classifier.spe_limit is not None
+    return replace(
+        classifier,
+        model=weights_as_counts(classifier.model, sample_weight),
+        t2_limit=np.asarray(classifier.t2_limit / sd_factor**2),
+        spe_limit=np.asarray(classifier.spe_limit / scale_factor**2),
+    )
+
+
+def _count_factors(model: PLSModel, sample_weight: np.ndarray | None) -> tuple[float, float]:
+    """For the standard deviations and the scales, from rows with a weight to rows counted by it."""
+    # Kernel and local models keep rows in the units that they were fitted in.
+    if sample_weight is None or (sample_weight % 1).any() or not model.is_linear:
+        return 1, 1
+    n, count = float(model.n_samples), float(sample_weight.sum())
+    sd_factor = (count / (count - 1) * (n - 1) / n) ** 0.5
+    return sd_factor, sd_factor ** float(np.asarray(model.options.scale))

@@ -16,6 +16,7 @@ from ._base import (
     EITHER_FLOAT,
     ModelEstimator,
     Regressor,
+    class_weights_as_counts,
     read_weight,
     require_same_index,
     weights_as_counts,
@@ -236,8 +237,8 @@ class PLSDA(ClassifierMixin, _SelfTuning):
         else:
             selection = None
             classifier = self._call(jaxpls.fit_classifier, x, labels, count, **options)
-        self.model_, self.classes_ = weights_as_counts(classifier.model, weight), classifier.classes
-        self.classifier_ = replace(classifier, model=self.model_)
+        self.classifier_ = class_weights_as_counts(classifier, weight)
+        self.model_, self.classes_ = self.classifier_.model, classifier.classes
         self.selection_ = selection and replace(selection, model=self.classifier_)
         return self
 

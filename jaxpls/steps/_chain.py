@@ -13,6 +13,7 @@ from jaxtyping import Float
 from .._backend.arrays import AnyArray, concatenate, is_traced, namespace
 from .._backend.module import changed
 from .._backend.programs import call_compiled
+from ._columns import column_numbers
 from ._similarities import Similarities
 from ._step import Step
 
@@ -57,7 +58,8 @@ class EachBlock(Step):
     def for_columns(self, names: tuple[str, ...] | None, count: int) -> Self:
         if count != (bound := sum(map(len, self.columns))):
             raise ValueError(f"These steps are for blocks of {bound} columns in all, not {count}.")
-        return self
+        each = (column_numbers("A block", columns, names, count) for columns in self.columns)
+        return changed(self, columns=tuple(each))
 
     def __repr__(self) -> str:
         return " | ".join(str(list(chain.steps)) for chain in self.chains)

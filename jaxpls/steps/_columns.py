@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Set
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self, TypeAlias
@@ -43,7 +43,9 @@ def as_choice(columns: Any) -> tuple | slice | LabelledMask:
         raise TypeError("Columns cannot be given as a set, which has no order. Pass a list.")
     if hasattr(columns, "get_loc"):  # A pandas index holds names, even if they are integers.
         return tuple(map(str, columns))
-    if is_pandas_series(columns) and columns.dtype.kind == "b":
+    if isinstance(columns, list) and all(isinstance(name, tuple) for name in columns):
+        return tuple(map(str, columns))  # Those of a pandas MultiIndex.
+    if is_pandas_series(columns) and np.array(columns.tolist()).dtype == bool:
         return LabelledMask(tuple(map(str, columns.index)), tuple(map(bool, columns)))
     return tuple(np.atleast_1d(np.asarray(columns)).tolist())
 
@@ -85,16 +87,21 @@ def _as_array(
 
 
 def _aligned(owner: str, mask: LabelledMask, names: Names, count: int) -> Bool[np.ndarray, " p"]:
-    """By name, unless the labels only count positions or the columns have no names."""
-    # The frames of a model without names call its columns x0, x1 and so on.
-    labels = mask.labels if names else [label.removeprefix("x") for label in mask.labels]
+    """By name, unless the labels only count positions."""
+    labels = list(mask.labels) if names else as_positions(mask.labels)
     wanted, flags = names or map(str, range(count)), dict(zip(labels, mask.values, strict=True))
     found = [flags.get(name, flags.get(name.partition(":")[2])) for name in wanted]
     if None not in found:
         return np.array(found)
-    if names and labels != tuple(map(str, range(len(labels)))):
-        raise ValueError(f"{owner} has a mask with no entry for {names[found.index(None)]!r}.")
-    return np.array(mask.values)
+    if labels == list(map(str, range(len(labels)))):
+        return np.array(mask.values)
+    cause = f"no entry for {names[found.index(None)]!r}" if names else "names, but X has none"
+    raise ValueError(f"{owner} has a mask with {cause}. To go by position, use mask.to_numpy().")
+
+
+def as_positions(labels: Iterable[Any]) -> list[str]:
+    """The frames of a model without names call its columns x0, x1 and so on."""
+    return [str(label).removeprefix("x") for label in labels]
 
 
 def _sliced(owner: str, run: slice, names: Names, count: int) -> Int[np.ndarray, " k"]:

@@ -10,6 +10,7 @@ from jaxtyping import Float
 
 from .._backend.arrays import AnyArray, namespace
 from .._backend.module import changed
+from ._chain import EachBlock
 from ._columns import NamedPositions, Names, as_choice, column_numbers
 from ._step import Step
 
@@ -31,11 +32,14 @@ class Keep(Step):
 
 
 def with_kept_names(steps: tuple[Step, ...], names: Names) -> tuple[Step, ...]:
-    """Steps that are bound to columns with these names, with each `Keep` told of its own."""
+    """Steps that are bound to columns with these names, each told the names that it picks."""
     named = []
     for step in steps:
         if names and isinstance(step, Keep) and max(step.columns) < len(names):
             names = tuple(names[j] for j in step.columns)
             step = changed(step, columns=NamedPositions.of(step.columns, names))
+        if names and isinstance(step, EachBlock):
+            each = [NamedPositions.of(own, tuple(names[j] for j in own)) for own in step.columns]
+            step, names = changed(step, columns=tuple(each)), None
         named.append(step)
     return tuple(named)

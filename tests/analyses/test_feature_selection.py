@@ -204,3 +204,12 @@ def test_the_jax_backend_chooses_the_same():
             for backend in ("numpy", "jax")
         )
         assert (on_numpy == on_jax).all()
+
+
+def test_a_classifier_chosen_on_noise_is_not_sure_of_itself():
+    rng = np.random.default_rng(1)
+    noise, labels = rng.normal(size=(40, 500)), np.repeat(["case", "control"], 20)
+    found = jaxpls.select_features(noise, labels, jaxpls.selectors.Elimination(), 3)
+    assert found.cv.loss[found.n_components] < 0.1
+    assert_close(found.model.confusion, found.nested.confusion)
+    assert np.median(found.model.predict_proba(rng.normal(size=(500, 500))).max(axis=1)) < 0.6

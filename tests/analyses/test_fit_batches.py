@@ -152,3 +152,9 @@ def test_a_float32_stream_ends_at_its_rank():
     model = jaxpls.fit_batches([(X, Y)], 4)
     assert model.n_effective == 3
     assert_close(model.coef, jaxpls.fit(X, Y, 4).coef, 1e-4)
+
+
+def test_a_column_that_the_first_batch_lacks_is_refused():
+    frame = pd.DataFrame(X, columns=list("abcdefgh"))
+    with pytest.raises(ValueError, match="batch 1 has the column 'h'"):
+        jaxpls.fit_batches([(frame.iloc[:60, :7], Y[:60]), (frame[60:], Y[60:])], 2)

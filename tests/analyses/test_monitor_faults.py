@@ -229,3 +229,41 @@ def test_all_of_it_traces():
         is_outlier, found = jax.tree.map(np.asarray, quick_jit(run)(x, weight))
     assert np.flatnonzero(is_outlier).tolist() == [3]
     jax.tree.map(lambda a, b: assert_close(a, b, 1e-8), found, run(x, weight)[1])
+
+
+def with_flat_columns(count, n=200):
+    x, y = latent_data(n)
+    return np.column_stack([x, np.full((n, count), 50.0)]), y
+
+
+@pytest.mark.parametrize("rows", [[30], [5, 30, 70, 90]])
+def test_error_codes_in_a_flat_column_are_named_and_leave_the_limit_alone(rows):
+    x, y = with_flat_columns(1)
+    clean = jaxpls.calibrate(x, y, 3, 0.99)
+    x[rows, -1] = -9999
+    monitor = jaxpls.calibrate(x, y, 3, 0.99)
+    assert list(monitor.outliers) == rows
+    assert monitor.spe_limit < 2 * clean.spe_limit
+    assert jaxpls.find_outliers(x, y, 3).spe_flagged[rows].all()
+
+
+def test_two_lone_events_leave_other_constant_columns_watched():
+    x, y = with_flat_columns(3)
+    x[5, -1] = x[30, -2] = 51
+    monitor = jaxpls.calibrate(x, y, 3, 0.99)
+    assert list(monitor.outliers) == [5, 30]
+    x[:, -3] = 1000
+    assert monitor.check(x).spe_flagged.all()
+
+
+def test_a_small_category_is_no_outlier():
+    x, y = with_flat_columns(1)
+    x[np.random.default_rng(0).choice(200, 14, replace=False), -1] = 51
+    assert len(jaxpls.calibrate(x, y, 3).outliers) == 0
+
+
+def test_textbook_t2_counts_only_the_rows_that_were_fitted():
+    x, y = latent_data(80)
+    y[np.arange(80) % 4 > 0] = np.nan
+    found = jaxpls.calibrate(x, y, 3, missing="skip", limits="textbook")
+    assert_close(found.t2_limit, jaxpls.calibrate(x[::4], y[::4], 3, limits="textbook").t2_limit)

@@ -94,3 +94,15 @@ def test_traces():
 def test_errors(arguments, error, message):
     with pytest.raises(error, match=message):
         jaxpls.nested_cross_validate(X, Y, 4, **arguments)
+
+
+def test_each_outer_fold_balances_its_own_training_rows():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(100, 20))
+    labels = np.where(x[:, :2].sum(axis=1) + rng.normal(size=100) > 0.5, "a", "b")
+    labels[55:] = "a"
+    train, test = np.arange(50), np.arange(50, 100)
+    nested = jaxpls.nested_cross_validate(x, labels, 3, cv=[(train, test)], balanced=True)
+    alone = jaxpls.select_classifier(x[train], labels[train], 3, balanced=True)
+    assert nested.n_components == alone.n_components > 0
+    assert_close(nested.predictions[test], alone.model.model.predict(x[test]))

@@ -194,3 +194,18 @@ def test_a_wide_frame_is_read_in_one_piece(library, monkeypatch):
     names = [f"{number} nm" for number in range(3000)]
     model = jaxpls.fit(frame(library, values, names), y, 4)
     assert_close(model.predict(frame(library, values[:, ::-1], names[::-1])), model.predict(values))
+
+
+def test_sorted_weights_from_a_model_without_names_find_their_columns():
+    vip = jaxpls.fit(X, Y, 2).to_frame("vip")["vip"]
+    expected = jaxpls.fit(X, Y, 2, feature_weight=vip.to_numpy()).coef
+    for weight in vip, vip.reset_index(drop=True):
+        assert_close(jaxpls.fit(X, Y, 2, feature_weight=weight.sort_values()).coef, expected)
+
+
+def test_masks_of_rows_in_another_order_are_refused():
+    frame = pd.DataFrame(X)
+    trains = pd.Series(frame.index < 20)
+    assert jaxpls.cross_validate(frame, Y, 2, cv=[(trains, ~trains)]).held.min() == 20
+    with pytest.raises(ValueError, match="indexes of X and cv disagree"):
+        jaxpls.cross_validate(frame, Y, 2, cv=[(trains[::-1], ~trains[::-1])])

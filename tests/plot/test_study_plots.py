@@ -212,3 +212,28 @@ def test_a_kernel_model_has_scores_but_no_variables():
     for draw in plot.vip, plot.coefficients, plot.s_plot, plot.r2_per_column:
         with pytest.raises(AttributeError, match="not linear"):
             draw(model)
+
+
+def test_predictive_components_alone_are_rotated_too():
+    model = jaxpls.fit(X, Y, 2, method=jaxpls.OPLS())
+    scores, scaled = model.transform(X), stats.zscore(X)
+    assert model.n_predictive == 2
+    assert_close(dots(plot.s_plot(model))[:, 1], correlations(X, scores)[:, 0])
+    assert_close(model.r2x_per_component, (correlations(scaled, scores) ** 2).mean(axis=0))
+    assert_close(model.r2y_per_component, (correlations(Y, scores) ** 2).mean(axis=0))
+
+
+def test_an_s_plot_shows_unweighted_covariances_of_the_columns_in_use():
+    model = jaxpls.fit(X, y, 2, method=jaxpls.OPLS(), feature_weight=np.arange(8.0))
+    covariances = np.cov(X.T, model.transform(X)[:, 0])[1:-1, -1]
+    assert_close(dots(plot.s_plot(model))[:, 0], covariances)
+
+
+def test_a_class_keeps_its_colour_when_another_is_absent():
+    classifier, is_low = jaxpls.fit_classifier(X, labels, 2), labels == "low"
+    categories = pd.Series(labels, dtype="category")
+    expected = plot.scores(opls, X, color=labels).collections[1].get_facecolor()
+    for model, color in (classifier, labels), (opls, categories):
+        ax = plot.scores(model, X[is_low], color=color[is_low])
+        assert_close(ax.collections[0].get_facecolor(), expected)
+    assert len(plot.report(classifier, X[is_low], labels[is_low]).axes) == 9

@@ -108,3 +108,13 @@ def test_clones_and_pickles_agree(kind, target):
 def test_two_jobs_agree_with_one(kind, target):
     parallel, serial = (cross_val_score(kind(**SMALL), X, target, n_jobs=n) for n in (2, 1))
     assert_close(parallel, serial)
+
+
+@pytest.mark.parametrize("scale", [True, 0.5])
+def test_whole_weights_rescale_a_classifier_and_its_limits_alike(scale):
+    plain, weighted = (
+        PLSDA(2, scale=scale).fit(X, y > np.median(y), sample_weight=np.full(60, k)).classifier_
+        for k in (1, 3)
+    )
+    assert_close(weighted.model.t2(X) / weighted.t2_limit, plain.model.t2(X) / plain.t2_limit)
+    assert_close(weighted.model.spe(X) / weighted.spe_limit, plain.model.spe(X) / plain.spe_limit)

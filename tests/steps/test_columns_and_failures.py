@@ -131,3 +131,23 @@ def test_a_step_that_fails_only_inside_a_fold_is_named(analysis):
     assert np.isfinite(jaxpls.fit(counts, y, 2, steps=[steps.PQN()]).coef).all()
     with pytest.raises(ValueError, match=r"PQN cannot take X at row \d+"):
         analysis(counts, y, 2, steps=[steps.PQN()])
+
+
+def test_a_mask_of_objects_is_matched_too_and_needs_names_to_match(frame):
+    X, y = frame
+    mask = pd.Series(WAVELENGTHS < 63, X.columns, dtype=object)[::-1]
+    assert kept(X, y, steps.Keep(mask)) == ["nm60", "nm61", "nm62"]
+    with pytest.raises(ValueError, match="names, but X has none"):
+        kept(X.to_numpy(), y, steps.Keep(mask))
+
+
+def test_the_steps_of_blocks_find_their_columns_in_another_order(frame):
+    X, y = frame
+    blocks, chains = {"a": slice(50), "b": slice(50, None)}, {"a": [steps.Keep(["nm61", "nm70"])]}
+    model = jaxpls.fit(X, y, 2, blocks=blocks, steps=chains)
+    assert kept(X.iloc[:, ::-1], y, *model.steps) == model.feature_names
+
+
+def test_columns_with_two_levels_of_names(frame):
+    X = frame[0].set_axis(pd.MultiIndex.from_product([["a", "b"], range(65)]), axis=1)
+    assert kept(X, frame[1], steps.Keep([("b", 3), ("a", 1)])) == ["('b', 3)", "('a', 1)"]
