@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from operator import itemgetter
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
 import jax
 import numpy as np
@@ -116,8 +116,8 @@ class Study(NamedTuple):
         if self.classes is None or not isinstance(result, ClassCVResult):
             return choice
         # The folds that made the choice would make a classifier too sure of itself.
-        tested = (result, choice.n_components) if nested is None else (nested._of_classes, -1)
-        model = with_probabilities(self.classes, choice.model, *tested)
+        tested = result if nested is None else cast("ClassCVResult", nested.cv)
+        model = with_probabilities(self.classes, choice.model, tested, choice.n_components)
         return replace(choice, model=with_limits(model, self.classes, trial.folds, trial.units))
 
 

@@ -1,4 +1,4 @@
-"""The leading eigenvector of small positive semi-definite matrices, and its derivative."""
+"""Eigenvectors of small symmetric matrices, with derivatives that stay finite at ties."""
 
 from __future__ import annotations
 
@@ -118,3 +118,27 @@ def _change(matrix: Array, vector: Array, step: Array) -> Array:
     pushed = matvec(step, vector)
     pushed = pushed - vector * vecdot(vector, pushed)[..., None]
     return jnp.linalg.solve(system, pushed[..., None])[..., 0]
+
+
+def with_derivative(
+    vectors: Float[AnyArray, "*batch k k"], matrix: Float[AnyArray, "*batch k k"]
+) -> Float[AnyArray, "*batch k k"]:
+    """All the eigenvectors of `matrix`, which were found without a derivative, with one.
+
+    Those that tie do not turn into each other, where JAX's rules give NaN.
+    """
+    return vectors if namespace(vectors, matrix) is np else _following(vectors, matrix)
+
+
+@jax.custom_jvp
+def _following(vectors: Array, matrix: Array) -> Array:
+    return vectors
+
+
+@_following.defjvp
+def _turn(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    vectors, matrix = _following(*primals), primals[1]
+    values = (vectors * matmul(matrix, vectors)).sum(axis=-2, keepdims=True)
+    gaps, rounding = values - values.mT, 16 * epsilon(values) * abs(values).max(-1, keepdims=True)
+    step = matmul(vectors.mT, matmul(tangents[1], vectors))
+    return vectors, matmul(vectors, step * jnp.sign(gaps) * reciprocal(abs(gaps), rounding))

@@ -20,8 +20,10 @@ from .._backend.arrays import (
     namespace,
     safe_divide,
     safe_sqrt,
+    stop_gradient,
     vecmat,
 )
+from .._backend.eigenvector import with_derivative
 from .method import Side, scores_of_weights
 from .regression import Regression
 
@@ -78,12 +80,15 @@ class OPLS(Regression):
             return x, x.loadings[..., :0, :]
         r, supported = self.predictive_of(count, q), x.score_sd > 0
         fitted_x, fitted_y = (side.loadings * x.score_sd[..., None, :] for side in (x, y))
-        predictive = xp.linalg.svd(finite_or_zero(fitted_y).mT, full_matrices=False)[0][..., :r]
+        fitted_y = finite_or_zero(fitted_y)
+        directions = xp.linalg.svd(stop_gradient(fitted_y).mT, full_matrices=q < count)[0]
+        predictive = with_derivative(directions, matmul(fitted_y.mT, fitted_y))[..., :r]
         fitted_x = safe_divide(fitted_x, abs(fitted_x).max(axis=(-2, -1), keepdims=True))
         rest = finite_or_zero(fitted_x - matmul(matmul(fitted_x, predictive), predictive.mT))
         # Distinct negative eigenvalues put the predictive directions last, and in their order.
         last = matmul(predictive * np.arange(1, r + 1, dtype=rest.dtype), predictive.mT)
-        basis = xp.linalg.eigh(matmul(rest.mT, rest) - last)[1][..., ::-1]
+        ordering = matmul(rest.mT, rest) - last
+        basis = with_derivative(xp.linalg.eigh(stop_gradient(ordering))[1], ordering)[..., ::-1]
 
         # As for one target, X is deflated by the orthogonal components first.
         sd = xp.where(supported, x.score_sd, 1)[..., None]

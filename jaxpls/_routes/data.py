@@ -199,10 +199,13 @@ class DataBlock(Block):
         left, values, right = xp.linalg.svd(weighted, full_matrices=False)
         noise = xp.linalg.norm(self.columns.noise, axis=-1, keepdims=True)
         is_real = values > 2 * (noise + 8 * epsilon(values) * values[..., :1])
-        length = xp.where(is_real, inverse_sqrt(values**2 + ridge), 0)
+        length = inverse_sqrt(values**2 + ridge)
         if values.shape[-1] == columns.shape[-2]:
-            basis = left.mT * length[..., None]
+            # With a ridge, a derivative can lead into the directions that the rows do not span.
+            has_ridge = ridge > epsilon(values) ** 0.5 * values[..., :1] ** 2
+            basis = left.mT * xp.where(is_real | has_ridge, length, 0)[..., None]
         else:  # Written as sums of rows, the basis follows them under differentiation.
+            length = xp.where(is_real, length, 0)
             basis = matmul(
                 right * root_weight * (length * reciprocal(values))[..., None], columns.mT
             )

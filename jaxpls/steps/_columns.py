@@ -9,18 +9,22 @@ from numbers import Integral
 from typing import Any, Self, TypeAlias
 
 import numpy as np
-from jaxtyping import Bool, Int
+from jaxtyping import Int
 from narwhals.dependencies import is_pandas_series
 
 Names: TypeAlias = tuple[str, ...] | None
 
 
 @dataclass(frozen=True)
-class LabelledMask:
-    """A pandas series of True and False, which may be in another order than the columns."""
+class Labelled:
+    """A pandas series, which may be in another order than the columns."""
 
     labels: tuple[str, ...]
-    values: tuple[bool, ...]
+    values: tuple[float, ...]
+
+    @classmethod
+    def of(cls, series: Any) -> Self:
+        return cls(tuple(map(str, series.index)), tuple(series.tolist()))
 
 
 class NamedPositions(tuple):
@@ -35,9 +39,9 @@ class NamedPositions(tuple):
         return bound
 
 
-def as_choice(columns: Any) -> tuple | slice | LabelledMask:
+def as_choice(columns: Any) -> tuple | slice | Labelled:
     """In a form that can be a static field."""
-    if isinstance(columns, slice | LabelledMask | NamedPositions):
+    if isinstance(columns, slice | Labelled | NamedPositions):
         return columns
     if isinstance(columns, Set):
         raise TypeError("Columns cannot be given as a set, which has no order. Pass a list.")
@@ -46,7 +50,7 @@ def as_choice(columns: Any) -> tuple | slice | LabelledMask:
     if isinstance(columns, list) and all(isinstance(name, tuple) for name in columns):
         return tuple(map(str, columns))  # Those of a pandas MultiIndex.
     if is_pandas_series(columns) and np.array(columns.tolist()).dtype == bool:
-        return LabelledMask(tuple(map(str, columns.index)), tuple(map(bool, columns)))
+        return Labelled.of(columns)
     return tuple(np.atleast_1d(np.asarray(columns)).tolist())
 
 
@@ -72,13 +76,11 @@ def column_numbers(owner: str, columns: Any, names: Names, count: int) -> tuple[
     return numbers
 
 
-def _as_array(
-    owner: str, choice: tuple | slice | LabelledMask, names: Names, count: int
-) -> np.ndarray:
+def _as_array(owner: str, choice: tuple | slice | Labelled, names: Names, count: int) -> np.ndarray:
     if isinstance(choice, slice):
         return _sliced(owner, choice, names, count)
-    if isinstance(choice, LabelledMask):
-        return _aligned(owner, choice, names, count)
+    if isinstance(choice, Labelled):
+        return aligned(owner, choice, names, count)
     if isinstance(choice, NamedPositions) and names:
         return np.array(choice.names)
     if (given := np.array(choice)).dtype == object and slice in map(type, choice):
@@ -86,17 +88,17 @@ def _as_array(
     return given
 
 
-def _aligned(owner: str, mask: LabelledMask, names: Names, count: int) -> Bool[np.ndarray, " p"]:
-    """By name, unless the labels only count positions."""
-    labels = list(mask.labels) if names else as_positions(mask.labels)
-    wanted, flags = names or map(str, range(count)), dict(zip(labels, mask.values, strict=True))
-    found = [flags.get(name, flags.get(name.partition(":")[2])) for name in wanted]
+def aligned(owner: str, series: Labelled, names: Names, count: int) -> np.ndarray:
+    """A value for each column: by name, unless the labels only count positions."""
+    labels = list(series.labels) if names else as_positions(series.labels)
+    wanted, values = names or map(str, range(count)), dict(zip(labels, series.values, strict=True))
+    found = [values.get(name, values.get(name.partition(":")[2])) for name in wanted]
     if None not in found:
         return np.array(found)
     if labels == list(map(str, range(len(labels)))):
-        return np.array(mask.values)
+        return np.array(series.values)
     cause = f"no entry for {names[found.index(None)]!r}" if names else "names, but X has none"
-    raise ValueError(f"{owner} has a mask with {cause}. To go by position, use mask.to_numpy().")
+    raise ValueError(f"{owner} has a series with {cause}. To go by position, use its to_numpy().")
 
 
 def as_positions(labels: Iterable[Any]) -> list[str]:

@@ -9,6 +9,7 @@ from narwhals.dependencies import is_pandas_series
 
 from .._backend.arrays import AnyArray, choose, namespace
 from .._backend.module import changed
+from ._columns import Labelled, aligned
 from ._step import Step
 
 
@@ -27,9 +28,6 @@ class Log(Step):
         return xp.log(choose(~(shifted < 0), shifted, 0))
 
     def for_columns(self, names: tuple[str, ...] | None, count: int) -> Self:
-        if not is_pandas_series(offset := self.offset):
+        if not is_pandas_series(self.offset):
             return self
-        offset = offset.rename(str)
-        if absent := [name for name in names or () if name not in offset]:
-            raise ValueError(f"Log's offset has no entry for {absent[0]!r}.")
-        return changed(self, offset=(offset[list(names)] if names else offset).to_numpy(float))
+        return changed(self, offset=aligned("Log", Labelled.of(self.offset), names, count))

@@ -80,7 +80,8 @@ def require_order(step: Step, names: tuple[str, ...] | None) -> None:
     if not names or not patterns or 2 * patterns[0][1] <= max(len(names), 2):
         return
     matches = [match for match in matches if match.group(1, 3) == patterns[0][0]]
-    rises = np.diff([float(match[2].replace(",", ".")) for match in matches]) > 0
+    is_decimal = any(len(match[2].partition(",")[2]) not in (0, 3) for match in matches)
+    rises = np.diff([float(match[2].replace(",", "." * is_decimal)) for match in matches]) > 0
     if len(turns := np.flatnonzero(rises != (rises.mean() > 0.5))):
         before, after = (match[0] for match in matches[turns[0] : turns[0] + 2])
         raise ValueError(

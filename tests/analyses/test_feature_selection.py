@@ -211,5 +211,5 @@ def test_a_classifier_chosen_on_noise_is_not_sure_of_itself():
     noise, labels = rng.normal(size=(40, 500)), np.repeat(["case", "control"], 20)
     found = jaxpls.select_features(noise, labels, jaxpls.selectors.Elimination(), 3)
     assert found.cv.loss[found.n_components] < 0.1
-    assert_close(found.model.confusion, found.nested.confusion)
+    assert_close(found.model.confusion, found.nested.cv.confusion[found.n_components])
     assert np.median(found.model.predict_proba(rng.normal(size=(500, 500))).max(axis=1)) < 0.6

@@ -280,3 +280,12 @@ def test_held_out_labels_have_no_say_in_how_an_outer_fold_is_balanced():
     expected = jaxpls.evaluate(alone, X[test], labels[test]).balanced_error
     assert alone.n_components > 0
     assert_close(nested.nested.balanced_error, expected)
+
+
+def test_a_classifier_has_probabilities_even_if_the_outer_folds_chose_no_component():
+    X, labels = np.random.default_rng(4).normal(size=(60, 8)), np.tile(["a", "b"], 30)
+    X[:, 0] += 1.6 * (labels == "b")
+    pairs = [(np.arange(end), np.arange(end, end + 15)) for end in (15, 30, 45)]
+    tuned = jaxpls.tune(X, labels, {"scale": [True, False]}, 3, cv=pairs)
+    assert tuned.n_components == 1 and not tuned.nested.n_components.any()
+    assert tuned.model.predict_proba(X).max() > 0.9

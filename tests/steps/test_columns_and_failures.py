@@ -87,8 +87,9 @@ def test_a_reference_that_a_fit_would_replace_is_refused(step):
         [f"{w},5" for w in WAVELENGTHS],
         np.linspace(9, -0.5, 130).round(3),
         [*WAVELENGTHS[:-1], "T"],
+        [f"{10 * w:,}" for w in WAVELENGTHS],
     ],
-    ids=["unit with a digit", "decimal comma", "below zero", "one other"],
+    ids=["unit with a digit", "decimal comma", "below zero", "one other", "thousands"],
 )
 def test_wavelengths_must_be_in_order_however_they_are_written(frame, names):
     X, y, derivative = frame[0].set_axis(names, axis=1), frame[1], steps.SavitzkyGolay(9, deriv=1)
@@ -151,3 +152,13 @@ def test_the_steps_of_blocks_find_their_columns_in_another_order(frame):
 def test_columns_with_two_levels_of_names(frame):
     X = frame[0].set_axis(pd.MultiIndex.from_product([["a", "b"], range(65)]), axis=1)
     assert kept(X, frame[1], steps.Keep([("b", 3), ("a", 1)])) == ["('b', 3)", "('a', 1)"]
+
+
+def test_an_offset_finds_its_columns_in_blocks_that_share_their_names(frame):
+    X, y = frame
+    blocks, offset = {"early": X, "late": X[::-1].set_axis(X.index)}, X.min() / 2
+    found, expected = (
+        jaxpls.fit(blocks, y, 2, steps=[steps.Log(each)]).coef
+        for each in (offset[::-1], offset.to_numpy())
+    )
+    assert_close(found, expected)

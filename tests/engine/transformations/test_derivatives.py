@@ -192,3 +192,27 @@ def test_curvature_with_several_targets(analysis, derivative, eigenvector_kernel
         below, at, above = (error(power, targets) for power in (0.699, 0.7, 0.701))
         assert_close(curvature(0.7, targets), (below - 2 * at + above) / 1e-6, 1e-4)
     assert curvature(0.7, POINTS["constant Y"][0]["Y"]) == pytest.approx(0, abs=1e-12)
+
+
+def assert_has_slope(function, point):
+    direction = np.random.default_rng(1).normal(size=point.shape)
+    gradient = quick_jit(jax.grad(function))(point)
+    assert_close(np.vdot(gradient, direction), slope(function, point, direction), 1e-7)
+
+
+@pytest.mark.slow
+def test_ridge_cca_follows_collinear_columns_out_of_their_span():
+    def prediction(X):
+        return jaxpls.fit(X, Y, 2, method=jaxpls.CCA(0.5)).predict(np.ones(9))[0]
+
+    assert_has_slope(prediction, np.column_stack([X, X[:, 0] + X[:, 1]]))
+
+
+@pytest.mark.slow
+def test_opls_of_several_targets_with_components_that_a_trace_has_zeroed():
+    def importance(X):
+        model, count = jaxpls.fit(X, Y[:, :2], 6, method=jaxpls.OPLS()), 3
+        count = count if isinstance(X, np.ndarray) else jax.lax.optimization_barrier(count)
+        return model.truncate(count).vip_predictive[0]
+
+    assert_has_slope(importance, X)
