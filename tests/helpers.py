@@ -19,6 +19,15 @@ def latent_data(n=30, p=8, q=2, seed=0, noise=0.3):
     return X * rng.uniform(0.5, 4, p) + rng.uniform(-3, 3, p), Y * rng.uniform(0.5, 4, q) + 2
 
 
+def shifting_classes(seed):
+    """X, labels, and a split whose test rows are nearly all of one class."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(100, 20))
+    labels = np.where(X[:, :2].sum(axis=1) + rng.normal(size=100) > 0.5, "a", "b")
+    labels[55:] = "a"
+    return X, labels, np.arange(50), np.arange(50, 100)
+
+
 def assert_close(actual, expected, tolerance=1e-10):
     """Equal in shape, and in value relative to the largest expected entry."""
     actual, expected = np.asarray(actual), np.asarray(expected)

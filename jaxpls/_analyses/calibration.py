@@ -17,7 +17,6 @@ from .._backend.arrays import (
     namespace,
     safe_divide,
     safe_sqrt,
-    sum_by_label,
 )
 from .._inputs.arguments import read_confidence, read_units
 from .._inputs.classes import read_targets
@@ -37,6 +36,7 @@ from .._results.monitor import Monitor
 from .._routes.resample import Resample
 from .distances import (
     Measured,
+    are_rare,
     columns_in_use,
     measure,
     measure_training_rows,
@@ -219,10 +219,7 @@ def _constants_stay(
 
     One unit may be alone in some column by chance, and so may half the share of false alarms.
     """
-    xp, weight = namespace(held.weight, held.moves_constant), held.weight[:, :1]
-    moving = xp.where(held.moves_constant[:, None], weight, 0)
-    n_moving = xp.count_nonzero(sum_by_label(moving, units[held.rows], len(units)))
-    return (n_moving <= 1) | (2 * moving.sum() <= (1 - confidence) * weight.sum())
+    return are_rare(held.moves_constant, held.weight[:, 0], units[held.rows], (1 - confidence) / 2)
 
 
 def _watching_constants(

@@ -133,6 +133,19 @@ def _joined(*parts: AnyArray) -> AnyArray:
     return namespace(*parts).concatenate(parts)
 
 
+def are_rare(
+    is_marked: Bool[AnyArray, " m"],
+    weight: Float[AnyArray, " m"],
+    units: Int[np.ndarray, " m"],
+    most_share: Float[AnyArray, ""] | float,
+) -> Bool[AnyArray, ""]:
+    """Whether the marks are on one unit, or on no more than this share of the weight."""
+    xp = namespace(is_marked, weight)
+    marked = xp.where(is_marked, weight, 0)
+    n_units = xp.count_nonzero(sum_by_label(marked[:, None], units, int(units.max()) + 1))
+    return (n_units <= 1) | (marked.sum() <= most_share * weight.sum())
+
+
 def columns_in_use(problem: Problem) -> Bool[AnyArray, " #p"]:
     return np.ones(1, bool) if problem.feature_weight is None else problem.feature_weight != 0
 

@@ -78,7 +78,7 @@ def nested_cross_validate(
         fold = folds.fold(number)
         times = np.asarray(fold.for_training(fold.weights(np.ones(len(units), problem.dtype))))
         rows = np.flatnonzero(times)
-        classes = task and task.subset(rows, times[rows])
+        classes = task and task.subset(rows, times[rows]).balanced_again()
         training = classes.problem if classes else problem.subset(rows, times[rows])
         codes = classes.codes if classes else None
         try:

@@ -22,7 +22,6 @@ from .._backend.arrays import (
     safe_divide,
     safe_sqrt,
     stop_gradient,
-    sum_by_label,
 )
 from .._backend.loops import Index, for_each
 from .._backend.medians import SD_PER_MAD
@@ -32,7 +31,7 @@ from .._resampling.folds import folds_from_labels, resubstitution
 from .._results.constants import LIMITS_PER_MOVE
 from .._results.limits import student_approximation
 from .._routes.resample import Resample
-from .distances import Measured, cell_weight, measure, on_host_if_known
+from .distances import Measured, are_rare, cell_weight, measure, on_host_if_known
 
 LEAST_UNITS = 10
 """Fewer have no bulk to judge a row against."""
@@ -121,17 +120,9 @@ def verdict_without(
     second = measure(others, [resubstitution(len(units))], count, n_effective)
     lower = xp.minimum(held.seen_spe, second.seen_spe[held.rows])
     spe = xp.where(retested[held.rows], lower, held.seen_spe)
-    moved = _if_rare(second.moves_constant, stop_gradient(weight), units)
+    moved = second.moves_constant
+    moved = moved & are_rare(moved, stop_gradient(weight), units, _MOST_MOVING_SHARE)
     return _judge(problem, held._replace(seen_spe=spe), units, moved)
-
-
-def _if_rare(
-    is_marked: Bool[AnyArray, " n"], weight: Float[AnyArray, " n"], units: Int[np.ndarray, " n"]
-) -> Bool[AnyArray, " n"]:
-    """The marks, if they are on a small share of the weight or on one unit."""
-    marked = namespace(is_marked, weight).where(is_marked, weight, 0)
-    n_units = (sum_by_label(marked[:, None], units, len(units)) > 0).sum()
-    return is_marked & ((marked.sum() <= _MOST_MOVING_SHARE * weight.sum()) | (n_units == 1))
 
 
 def gross_outliers(

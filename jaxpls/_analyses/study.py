@@ -66,16 +66,16 @@ class Study(NamedTuple):
         return self.with_problem(replace(self.problem, feature_weight=weight))
 
     def subset(self, rows: Int[np.ndarray, " m"], times: Float[np.ndarray, " m"]) -> Self:
-        classes = self.classes and self.classes._replace(codes=self.classes.codes[rows])
         with self.problem.mode.computing():
-            return self._replace(classes=classes).with_problem(self.problem.subset(rows, times))
+            classes = self.classes and self.classes.subset(rows, times)
+            problem = classes.problem if classes else self.problem.subset(rows, times)
+        return type(self)(problem, classes)
 
     def on(self, trial: Trial) -> Self:
-        if trial.rows is None or self.classes is None:
-            return self if trial.rows is None else self.subset(*trial.rows)
-        with self.problem.mode.computing():
-            part = self.classes.subset(*trial.rows)
-        return type(self)(part.problem, part)
+        if trial.rows is None:
+            return self
+        part = self.subset(*trial.rows)
+        return part.with_problem(part.classes.balanced_again().problem) if part.classes else part
 
     def read_folds(self, cv: Any, n_repeats: Any, groups: Any, random_state: Any) -> Resample:
         codes = None if self.classes is None else self.classes.codes

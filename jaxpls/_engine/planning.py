@@ -111,10 +111,10 @@ def _safe_routes(work: Workload, machine: Machine) -> tuple[_Candidate, *tuple[R
     # A trace compiles every route of the plan, so it does best with one that needs no fallback.
     if work.is_traced and work.has_safe_anchors:
         return (shared._replace(route=replace(shared.route, stands_alone=True)),)
-    shares_little = work.n_fits == 1 or work.calls_lapack
-    if (is_cheap or shares_little) if work.is_traced else (is_cheap and work.n_fits == 1):
-        return (private,)
-    return shared, last if work.is_traced else private.route
+    if work.is_traced:
+        shares_little = work.n_fits == 1 or work.calls_lapack
+        return (private,) if is_cheap or shares_little else (shared, last)
+    return (private,) if is_cheap and work.n_fits == 1 else (shared, private.route)
 
 
 def _on_products(work: Workload, machine: Machine) -> Iterator[_Candidate]:
@@ -193,9 +193,9 @@ def _needs_every_digit(work: Workload) -> bool:
 
 def _refresh_ratio(work: Workload, machine: Machine) -> float | None:
     """Y'X afresh costs q products, and an update costs one, for the loadings."""
-    needs_every_digit = _needs_every_digit(work)
     if not work.reads_cross:
         return None
+    needs_every_digit = _needs_every_digit(work)
     # On a GPU a few products cost what one does, and a branch makes it wait for the host.
     if work.q <= _MOST_TARGETS_AFRESH and (work.detail is Detail.MODEL or not machine.is_cpu):
         return None

@@ -42,12 +42,14 @@ class ClassProblem(NamedTuple):
         return self._replace(problem=replace(problem, sample_weight=weight), is_balanced=True)
 
     def subset(self, rows: Int[np.ndarray, " m"], times: Float[np.ndarray, " m"]) -> Self:
-        """Balanced again, if it was, so that the labels of the other rows have no say."""
-        part = self._replace(problem=self.problem.subset(rows, times), codes=self.codes[rows])
-        return part.balanced() if self.is_balanced else part
+        return self._replace(problem=self.problem.subset(rows, times), codes=self.codes[rows])
+
+    def balanced_again(self) -> Self:
+        """For a subset of a balanced problem, so that the labels of the other rows have no say."""
+        return self.balanced() if self.is_balanced else self
 
     def balanced_within(self, folds: Resample) -> Resample:
-        """`folds`, each with the weights that `subset` gives its training rows."""
+        """`folds`, each with the weights that `balanced_again` gives its training rows."""
         if not self.is_balanced:
             return folds
         weight, n_classes = self.problem.sample_weight, len(self.classes.labels)

@@ -56,7 +56,7 @@ class Robust(Method):
         n_kept: Int[AnyArray, ""] | None,
     ) -> TrainingSet:
         sample = _Sample.of(training, scalings)
-        counts = np.array(count) if n_kept is None else namespace(n_kept).maximum(n_kept, 1)
+        counts = np.array(count) if n_kept is None else n_kept
         weight = training.shares * sample.settled_weights(counts, count)
         return replace(training_on(sample.x, sample.y, weight, scalings), weight=training.weight)
 
@@ -67,7 +67,7 @@ class Robust(Method):
         sample, xp = _Sample.of(training, scalings), namespace(training.shares)
 
         def predict(counts: Int[AnyArray, "..."]) -> Float[AnyArray, "... h q"]:
-            fit = sample.fit(sample.settled_weights(xp.maximum(counts, 1), count), counts, count)
+            fit = sample.fit(sample.settled_weights(counts, count), counts, count)
             return matmul(held.of_block(fit.scores.mT), fit.slopes) + fit.y_mean[..., None, :]
 
         return vectorize(predict, xp.arange(count + 1, dtype=np.int32))
@@ -98,7 +98,8 @@ class _Sample(NamedTuple):
         return fit._replace(scores=fit.scores * is_used[..., None])
 
     def settled_weights(self, counts: Int[AnyArray, "..."], capacity: int) -> AnyArray:
-        """They have no derivative."""
+        """They have no derivative. A count of 0 takes those of 1."""
+        counts = namespace(counts).maximum(counts, 1)
         self = jax.tree.map(stop_gradient, self)
         xp, (x, y) = namespace(self.shares, counts), (block.values.T for block in self[:2])
         y_original = self.y.in_original_units(self.y.values) + self.y.shift
@@ -119,7 +120,7 @@ class _Sample(NamedTuple):
             *parts, rounds = state
             going = np.flatnonzero(parts[2])
             some = *(part[going] for part in parts), rounds
-            *moved, rounds = advance(some, counts[going], max(int(counts[going].max()), 1))
+            *moved, rounds = advance(some, counts[going], int(counts[going].max()))
             for part, new in zip(parts, moved, strict=True):
                 part[going] = new
             return *parts, rounds

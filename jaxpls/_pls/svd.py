@@ -81,7 +81,8 @@ def singular_pairs(matrix: Float[AnyArray, "... q p"], count: int) -> SingularPa
 def _left_singular(short: Float[np.ndarray, "... k m"]) -> Float[np.ndarray, "... k k"]:
     """LAPACK is slow on long rows, so it gets a k x k root of their products.
 
-    The rows are first made nearly orthogonal, as the products of such rows lose no digits.
+    The rows are first made nearly orthogonal, as the products of such rows lose no digits. If
+    they have no root the result is zero, which sends the caller to deflation.
     """
     (k, m), eps = short.shape[-2:], epsilon(short)
     if k * m < _FEWEST_TO_SHORTEN or m < 3 * k:

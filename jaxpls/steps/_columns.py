@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Int
 from narwhals.dependencies import is_pandas_series
 
-Names: TypeAlias = tuple[str, ...] | None
+ColumnNames: TypeAlias = tuple[str, ...] | None
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def as_choice(columns: Any) -> tuple | slice | Labelled:
     return tuple(np.atleast_1d(np.asarray(columns)).tolist())
 
 
-def column_numbers(owner: str, columns: Any, names: Names, count: int) -> tuple[int, ...]:
+def column_numbers(owner: str, columns: Any, names: ColumnNames, count: int) -> tuple[int, ...]:
     """Integers are positions, and text and floats are names."""
     given = _as_array(owner, as_choice(columns), names, count)
     if given.ndim != 1:
@@ -76,7 +76,9 @@ def column_numbers(owner: str, columns: Any, names: Names, count: int) -> tuple[
     return numbers
 
 
-def _as_array(owner: str, choice: tuple | slice | Labelled, names: Names, count: int) -> np.ndarray:
+def _as_array(
+    owner: str, choice: tuple | slice | Labelled, names: ColumnNames, count: int
+) -> np.ndarray:
     if isinstance(choice, slice):
         return _sliced(owner, choice, names, count)
     if isinstance(choice, Labelled):
@@ -88,7 +90,7 @@ def _as_array(owner: str, choice: tuple | slice | Labelled, names: Names, count:
     return given
 
 
-def aligned(owner: str, series: Labelled, names: Names, count: int) -> np.ndarray:
+def aligned(owner: str, series: Labelled, names: ColumnNames, count: int) -> np.ndarray:
     """A value for each column: by name, unless the labels only count positions."""
     labels = list(series.labels) if names else as_positions(series.labels)
     wanted, values = names or map(str, range(count)), dict(zip(labels, series.values, strict=True))
@@ -106,7 +108,7 @@ def as_positions(labels: Iterable[Any]) -> list[str]:
     return [str(label).removeprefix("x") for label in labels]
 
 
-def _sliced(owner: str, run: slice, names: Names, count: int) -> Int[np.ndarray, " k"]:
+def _sliced(owner: str, run: slice, names: ColumnNames, count: int) -> Int[np.ndarray, " k"]:
     """A slice of names includes its end, as in pandas."""
     numbers = _numbers_of(names)
     ends = [
@@ -133,7 +135,7 @@ def _sliced(owner: str, run: slice, names: Names, count: int) -> Int[np.ndarray,
     return taken
 
 
-def _by_name(owner: str, wanted: list[str], names: Names) -> Int[np.ndarray, " k"]:
+def _by_name(owner: str, wanted: list[str], names: ColumnNames) -> Int[np.ndarray, " k"]:
     numbers = _numbers_of(names)
     if absent := [name for name in wanted if name not in numbers]:
         cause = "is not among the columns" if names else "is a name, but the columns have none"
@@ -141,7 +143,7 @@ def _by_name(owner: str, wanted: list[str], names: Names) -> Int[np.ndarray, " k
     return np.array([numbers[name] for name in wanted])
 
 
-def _numbers_of(names: Names) -> dict[str, int]:
+def _numbers_of(names: ColumnNames) -> dict[str, int]:
     """The position for each way to write a column's name."""
     numbers = {name: number for number, name in enumerate(names or ())}
     if len({name.partition(":")[0] for name in numbers}) == 1:  # One table's "block:name".

@@ -11,7 +11,7 @@ from jaxtyping import Float
 from .._backend.arrays import AnyArray, namespace
 from .._backend.module import changed
 from ._chain import EachBlock
-from ._columns import NamedPositions, Names, as_choice, column_numbers
+from ._columns import ColumnNames, NamedPositions, as_choice, column_numbers
 from ._step import Step
 
 
@@ -27,11 +27,11 @@ class Keep(Step):
         numbers = column_numbers("Keep", self.columns, None, rows.shape[-1])
         return namespace(rows).take(rows, np.array(numbers), axis=-1)
 
-    def for_columns(self, names: Names, count: int) -> Self:
+    def for_columns(self, names: ColumnNames, count: int) -> Self:
         return changed(self, columns=column_numbers("Keep", self.columns, names, count))
 
 
-def with_kept_names(steps: tuple[Step, ...], names: Names) -> tuple[Step, ...]:
+def with_kept_names(steps: tuple[Step, ...], names: ColumnNames) -> tuple[Step, ...]:
     """Steps that are bound to columns with these names, each told the names that it picks."""
     named = []
     for step in steps:

@@ -3,7 +3,14 @@
 import jax
 import numpy as np
 import pytest
-from helpers import assert_close, latent_data, pairs_from_labels, quick_jit, shuffled_pairs
+from helpers import (
+    assert_close,
+    latent_data,
+    pairs_from_labels,
+    quick_jit,
+    shifting_classes,
+    shuffled_pairs,
+)
 
 import jaxpls
 
@@ -97,11 +104,7 @@ def test_errors(arguments, error, message):
 
 
 def test_each_outer_fold_balances_its_own_training_rows():
-    rng = np.random.default_rng(1)
-    x = rng.normal(size=(100, 20))
-    labels = np.where(x[:, :2].sum(axis=1) + rng.normal(size=100) > 0.5, "a", "b")
-    labels[55:] = "a"
-    train, test = np.arange(50), np.arange(50, 100)
+    x, labels, train, test = shifting_classes(seed=1)
     nested = jaxpls.nested_cross_validate(x, labels, 3, cv=[(train, test)], balanced=True)
     alone = jaxpls.select_classifier(x[train], labels[train], 3, balanced=True)
     assert nested.n_components == alone.n_components > 0

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import assert_close, counting_compiles, latent_data, shuffled_pairs
+from helpers import assert_close, counting_compiles, latent_data, shifting_classes, shuffled_pairs
 
 import jaxpls
 from jaxpls import Sparse, steps
@@ -268,11 +268,7 @@ def test_the_count_is_chosen_by_the_loss_that_chose_the_candidate():
 
 
 def test_held_out_labels_have_no_say_in_how_an_outer_fold_is_balanced():
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(100, 20))
-    labels = np.where(X[:, :2].sum(axis=1) + rng.normal(size=100) > 0.5, "a", "b")
-    labels[55:] = "a"
-    train, test = np.arange(50), np.arange(50, 100)
+    X, labels, train, test = shifting_classes(seed=0)
     search = {"selector": jaxpls.selectors.Elimination(), "max_components": 3, "balanced": True}
     nested = jaxpls.select_features(X, labels, **search, outer_cv=[(train, test)])
     alone = jaxpls.select_features(X[train], labels[train], **search, outer_cv=None)
